@@ -1,0 +1,451 @@
+//! A function in generic MIR.
+
+use std::borrow::Cow;
+use std::ops::{Index, IndexMut};
+
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+
+use crate::call::CatchType;
+use crate::{
+    Align, CallSite, CallSiteId, CpuId, InlineAsm, LandingPad, LandingPadId, LaunchBounds, List, Llt, Node,
+    Op, OpTraits, Pool, Signature, Symbol, Value, entity,
+};
+
+entity! {
+    /// A basic block.
+    Block, "b"
+}
+
+entity! {
+    /// A stack object of fixed size.
+    StackSlot, "slot"
+}
+
+impl Block {
+    /// The block where a function starts. Its parameters are the function's, and no edge leads to it.
+    pub const ENTRY: Block = Block(0);
+}
+
+/// A block's contents.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BlockData {
+    /// Its parameters, in [`Function::lists`].
+    pub params: List<Value>,
+    /// Its instructions, in [`Function::order`]. The last is its terminator.
+    pub insts: List<Value>,
+    /// The terminator's edges, in [`Function::edges`].
+    pub edges: List<Edge>,
+}
+
+/// A way from a block's terminator to another block.
+#[derive(Clone, Copy, Debug)]
+pub struct Edge {
+    /// Where it leads.
+    pub target: Block,
+    /// The values for the target's parameters, in [`Function::lists`].
+    pub args: List<Value>,
+    /// How often it is taken, relative to the terminator's other edges. All zero means unknown.
+    pub weight: u32,
+}
+
+impl Edge {
+    /// An edge without arguments or weight.
+    #[inline]
+    pub fn to(target: Block) -> Edge {
+        Edge { target, args: List::EMPTY, weight: 0 }
+    }
+}
+
+/// The size and alignment of a stack object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StackSlotData {
+    /// Its size.
+    pub bytes: u64,
+    /// Its alignment.
+    pub align: Align,
+}
+
+/// A place in the program's source. Line 0 means unknown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SourceLocation {
+    /// An index into [`Module::source_files`](crate::Module::source_files).
+    pub file: u32,
+    /// The line, from 1.
+    pub line: u32,
+    /// The column, from 1, or 0.
+    pub column: u32,
+}
+
+bitflags::bitflags! {
+    /// Requests about a function's code.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct FunctionFlags: u16 {
+        /// Keep a frame pointer.
+        const FRAME_POINTER = 1 << 0;
+        /// Keep a frame pointer if the function makes calls.
+        const FRAME_POINTER_UNLESS_LEAF = 1 << 1;
+        /// Use no memory below the stack pointer.
+        const NO_RED_ZONE = 1 << 2;
+        /// Check a canary before returning.
+        const STACK_PROTECTOR = 1 << 3;
+        /// Do not trust the stack's alignment on entry.
+        const REALIGN_STACK = 1 << 4;
+        /// Emit no prologue or epilogue.
+        const NAKED = 1 << 5;
+        /// Prefer small code to fast code.
+        const OPTIMIZE_SIZE = 1 << 6;
+        /// Lower switches without tables.
+        const NO_JUMP_TABLES = 1 << 7;
+        /// Turn only `MUST_TAIL` calls into jumps.
+        const NO_TAIL_CALLS = 1 << 8;
+        /// `f32` arithmetic may flush subnormal numbers to zero.
+        const FLUSH_F32_SUBNORMALS = 1 << 9;
+        /// Mark the targets of indirect calls and jumps for control-flow enforcement.
+        const BRANCH_PROTECTION = 1 << 10;
+    }
+}
+
+/// Everything about a function but its signature and body.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FunctionAttributes {
+    /// Requests about its code.
+    pub flags: FunctionFlags,
+    /// The CPU that it asks for in place of the module's.
+    pub cpu: Option<CpuId>,
+    /// The routine that interprets its landing pads.
+    pub personality: Option<Symbol>,
+    /// A kernel's launch bounds.
+    pub launch_bounds: LaunchBounds,
+    /// Where its definition starts.
+    pub location: SourceLocation,
+}
+
+/// A function body in SSA form.
+///
+/// Constants are values that stand in no block. Blocks take parameters in place of phis. A pass inserts,
+/// moves and deletes instructions by giving a block a new list in [`order`](Self::order), and replaces a value
+/// with [`replace`](Self::replace). [`clear`](Self::clear) keeps the memory for the next function.
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    /// The symbol that it defines.
+    pub symbol: Symbol,
+    /// What it takes and returns.
+    pub signature: Signature,
+    /// Everything else about it.
+    pub attributes: FunctionAttributes,
+    /// The definition of every value, dead ones included.
+    pub nodes: PrimaryMap<Value, Node>,
+    /// The blocks, in no particular order after the entry. Some may be unreachable.
+    pub blocks: PrimaryMap<Block, BlockData>,
+    /// Each block's instructions.
+    pub order: Pool<Value>,
+    /// Operand lists, block parameters and edge arguments.
+    pub lists: Pool<Value>,
+    /// Each block's edges.
+    pub edges: Pool<Edge>,
+    /// The stack objects of fixed size.
+    pub slots: PrimaryMap<StackSlot, StackSlotData>,
+    /// The details of calls.
+    pub calls: PrimaryMap<CallSiteId, CallSite>,
+    /// The exceptions that invokes stop for.
+    pub landing_pads: PrimaryMap<LandingPadId, LandingPad>,
+    /// The types that landing pads name. The selector of entry `i` is `i + 1`.
+    pub catch_types: Vec<CatchType>,
+    /// The names of run-time library functions and intrinsics.
+    pub externals: Vec<Cow<'static, str>>,
+    /// The pieces of inline assembly.
+    pub inline_asm: Vec<InlineAsm>,
+    /// The blocks whose address is taken, each with its label symbol.
+    pub labels: Vec<(Symbol, Block)>,
+    /// Each instruction's place in the source. It stays empty without debug information.
+    pub locations: SecondaryMap<Value, SourceLocation>,
+    bytes: Pool<u8>,
+    /// Shuffle masks and jump tables, each after its length.
+    tables: Vec<i32>,
+    has_aliases: bool,
+}
+
+impl Function {
+    /// Makes this an empty function, and keeps the memory.
+    pub fn clear(&mut self) {
+        self.signature = Signature::default();
+        self.attributes = FunctionAttributes::default();
+        self.nodes.clear();
+        self.blocks.clear();
+        self.order.clear();
+        self.lists.clear();
+        self.edges.clear();
+        self.slots.clear();
+        self.calls.clear();
+        self.landing_pads.clear();
+        self.catch_types.clear();
+        self.externals.clear();
+        self.inline_asm.clear();
+        self.labels.clear();
+        self.locations.clear();
+        self.bytes.clear();
+        self.tables.clear();
+        self.has_aliases = false;
+    }
+
+    /// The type of `value`.
+    #[inline]
+    pub fn ty(&self, value: Value) -> Llt {
+        self.nodes[value].ty
+    }
+
+    /// The operands of `value`, without the arguments on a terminator's edges.
+    #[inline]
+    pub fn operands(&self, value: Value) -> &[Value] {
+        let node = &self.nodes[value];
+        if node.op.has(OpTraits::LIST) { &self.lists[node.list()] } else { &node.args[..node.op.arity()] }
+    }
+
+    /// [`operands`](Self::operands), to change.
+    #[inline]
+    pub fn operands_mut(&mut self, value: Value) -> &mut [Value] {
+        let node = &mut self.nodes[value];
+        if node.op.has(OpTraits::LIST) {
+            &mut self.lists[node.list()]
+        } else {
+            &mut node.args[..node.op.arity()]
+        }
+    }
+
+    /// Result number `index` of `inst`. Later results have the ids that follow the instruction's.
+    #[inline]
+    pub fn result(&self, inst: Value, index: usize) -> Value {
+        Value::new(inst.index() + index)
+    }
+
+    /// All the results of `inst`.
+    #[inline]
+    pub fn results(&self, inst: Value) -> impl ExactSizeIterator<Item = Value> + Clone + use<> {
+        let node = &self.nodes[inst];
+        let count = match node.op {
+            Op::Call | Op::Intrinsic | Op::InlineAsm => self.call_site(inst).signature.result_parts(),
+            op => usize::from(!node.ty.is_void()) + usize::from(op.has(OpTraits::PAIR)),
+        };
+        (inst.index()..inst.index() + count).map(Value::new)
+    }
+
+    /// The parameters of `block`.
+    #[inline]
+    pub fn params(&self, block: Block) -> &[Value] {
+        &self.lists[self.blocks[block].params]
+    }
+
+    /// The instructions of `block`.
+    #[inline]
+    pub fn insts(&self, block: Block) -> &[Value] {
+        &self.order[self.blocks[block].insts]
+    }
+
+    /// The edges that leave `block`.
+    #[inline]
+    pub fn successors(&self, block: Block) -> &[Edge] {
+        &self.edges[self.blocks[block].edges]
+    }
+
+    /// The details of a `call`, `invoke`, `intrinsic` or `inline_asm`.
+    #[inline]
+    pub fn call_site(&self, inst: Value) -> &CallSite {
+        &self.calls[CallSiteId::from_u32(self.nodes[inst].payload())]
+    }
+
+    /// Adds a block with no parameters and no instructions.
+    #[inline]
+    pub fn add_block(&mut self) -> Block {
+        self.blocks.push(BlockData::default())
+    }
+
+    /// Adds a parameter to `block`. Add a block's parameters together: see [`Pool::push`].
+    #[inline]
+    pub fn add_param(&mut self, block: Block, ty: Llt) -> Value {
+        let param = self.nodes.push(Node::new(Op::Param, ty, &[]).with_payload(block.as_u32()));
+        self.lists.push(&mut self.blocks[block].params, param);
+        param
+    }
+
+    /// Puts `inst` at the end of `block`. Fill one block at a time: see [`Pool::push`].
+    #[inline]
+    pub fn append(&mut self, block: Block, inst: Value) {
+        self.order.push(&mut self.blocks[block].insts, inst);
+    }
+
+    /// Adds the next result to `inst`, which with its results so far must be the newest values.
+    #[inline]
+    pub fn add_result(&mut self, inst: Value, ty: Llt) -> Value {
+        self.nodes.push(Node::new(Op::Result, ty, &[inst]))
+    }
+
+    /// Makes every use of `old` a use of `new`. If `old` is an instruction, the caller drops it from its block.
+    #[inline]
+    pub fn replace(&mut self, old: Value, new: Value) {
+        self.nodes[old] = Node::new(Op::Alias, self.ty(old), &[new]);
+        self.has_aliases = true;
+    }
+
+    /// The value that `value` stands for after [`replace`](Self::replace).
+    #[inline]
+    pub fn resolve(&self, mut value: Value) -> Value {
+        while self.nodes[value].op == Op::Alias {
+            value = self.nodes[value].args[0];
+        }
+        value
+    }
+
+    /// Rewrites every operand and edge argument that names a replaced value.
+    pub fn resolve_aliases(&mut self) {
+        if !std::mem::take(&mut self.has_aliases) {
+            return;
+        }
+        for value in self.nodes.keys() {
+            for at in 0..self.nodes[value].op.arity() {
+                self.nodes[value].args[at] = self.resolve_and_shorten(self.nodes[value].args[at]);
+            }
+        }
+        for at in 0..self.lists.items.len() {
+            self.lists.items[at] = self.resolve_and_shorten(self.lists.items[at]);
+        }
+    }
+
+    /// Points a whole chain of aliases at its end, so that no chain is walked twice.
+    #[inline]
+    fn resolve_and_shorten(&mut self, mut value: Value) -> Value {
+        let end = self.resolve(value);
+        while value != end {
+            value = std::mem::replace(&mut self.nodes[value].args[0], end);
+        }
+        end
+    }
+
+    /// A constant with `bits` in every lane, truncated or sign-extended to the lane's width.
+    #[inline]
+    pub fn constant(&mut self, ty: Llt, bits: i64) -> Value {
+        let unused = 64u32.saturating_sub(ty.lane_bits()) % 64;
+        self.nodes.push(Node::new(Op::Const, ty, &[]).with_immediate(bits << unused >> unused))
+    }
+
+    /// A constant from each lane in turn, little-endian and padded to whole bytes. Missing bytes are zero.
+    pub fn constant_from_bytes(&mut self, ty: Llt, bytes: &[u8]) -> Value {
+        let lane_bytes = ty.scalar().store_bytes() as usize;
+        let padded = bytes.iter().copied().chain(std::iter::repeat(0));
+        let list = self.bytes.add(padded.take(lane_bytes * ty.lanes() as usize));
+        let padding = lane_bytes as u32 * 8 - ty.lane_bits();
+        for lane in self.bytes[list].chunks_mut(lane_bytes) {
+            lane[lane_bytes - 1] &= u8::MAX >> padding;
+        }
+        let (first, rest) = self.bytes[list].split_at(lane_bytes);
+        let mut low = [0; 8];
+        low.iter_mut().zip(first).for_each(|(to, &from)| *to = from);
+        let bits = i64::from_le_bytes(low);
+        let fits = first.iter().copied().eq(lane_from_immediate(bits, ty));
+        if fits && rest.chunks(lane_bytes).all(|lane| lane == first) {
+            self.bytes.items.truncate(list.start());
+            return self.constant(ty, bits);
+        }
+        self.nodes.push(Node::new(Op::Bytes, ty, &[]).with_list(list))
+    }
+
+    /// The lanes of a `const` or `bytes` value, as [`constant_from_bytes`](Self::constant_from_bytes) takes them.
+    pub fn constant_bytes(&self, value: Value) -> Option<Cow<'_, [u8]>> {
+        let node = &self.nodes[value];
+        match node.op {
+            Op::Bytes => Some(Cow::Borrowed(&self.bytes[node.list()])),
+            Op::Const => Some(
+                (0..node.ty.lanes()).flat_map(|_| lane_from_immediate(node.immediate(), node.ty)).collect(),
+            ),
+            _ => None,
+        }
+    }
+
+    /// The sign-extended lane of `value`, if it is a `const`.
+    #[inline]
+    pub fn as_const(&self, value: Value) -> Option<i64> {
+        let node = &self.nodes[value];
+        (node.op == Op::Const).then(|| node.immediate())
+    }
+
+    /// An unspecified value.
+    #[inline]
+    pub fn undef(&mut self, ty: Llt) -> Value {
+        self.nodes.push(Node::new(Op::Undef, ty, &[]))
+    }
+
+    /// The address `offset` bytes past `symbol`, which is not thread-local, as a pointer of type `ty`.
+    #[inline]
+    pub fn symbol_address(&mut self, ty: Llt, symbol: Symbol, offset: i64) -> Value {
+        self.nodes.push(Node::new(Op::Symbol, ty, &[]).with_immediate(offset).with_payload(symbol.as_u32()))
+    }
+
+    /// The address `offset` bytes into `slot`, as a pointer of type `ty`.
+    #[inline]
+    pub fn slot_address(&mut self, ty: Llt, slot: StackSlot, offset: i64) -> Value {
+        self.nodes.push(Node::new(Op::Slot, ty, &[]).with_immediate(offset).with_payload(slot.as_u32()))
+    }
+
+    /// The run-time library function or the intrinsic called `name`, as a pointer of type `ty`.
+    pub fn external(&mut self, ty: Llt, name: impl Into<Cow<'static, str>>) -> Value {
+        self.externals.push(name.into());
+        self.nodes.push(Node::new(Op::External, ty, &[]).with_payload(self.externals.len() as u32 - 1))
+    }
+
+    /// The selector that a landing pad passes for exceptions of type `ty`; `None` is any exception.
+    pub fn selector(&mut self, ty: Option<Symbol>) -> u32 {
+        let known = self.catch_types.iter().position(|&other| other == ty);
+        let index = known.unwrap_or_else(|| {
+            self.catch_types.push(ty);
+            self.catch_types.len() - 1
+        });
+        index as u32 + 1
+    }
+
+    /// Stores a shuffle mask or a jump table, and gives the payload that names it.
+    pub fn add_table(&mut self, entries: impl IntoIterator<Item = i32>) -> u32 {
+        let at = self.tables.len();
+        self.tables.push(0);
+        self.tables.extend(entries);
+        self.tables[at] = (self.tables.len() - at - 1) as i32;
+        at as u32
+    }
+
+    /// For each lane of a `shuffle`, its index in the two operands taken together, or -1 if it is unspecified.
+    pub fn shuffle_mask(&self, inst: Value) -> &[i32] {
+        self.table(inst)
+    }
+
+    /// For each index of a `jump_table`, the position of its edge among the block's.
+    pub fn jump_table(&self, inst: Value) -> &[i32] {
+        self.table(inst)
+    }
+
+    fn table(&self, inst: Value) -> &[i32] {
+        let at = self.nodes[inst].payload() as usize;
+        &self.tables[at + 1..][..self.tables[at] as usize]
+    }
+}
+
+/// The bytes of one lane of `ty` that holds the sign-extended `bits`.
+fn lane_from_immediate(bits: i64, ty: Llt) -> impl Iterator<Item = u8> {
+    let width = ty.lane_bits();
+    (0..width)
+        .step_by(8)
+        .map(move |at| (bits >> at.min(63)) as u8 & u8::MAX >> (at + 8).saturating_sub(width))
+}
+
+impl Index<Value> for Function {
+    type Output = Node;
+
+    #[inline]
+    fn index(&self, value: Value) -> &Node {
+        &self.nodes[value]
+    }
+}
+
+impl IndexMut<Value> for Function {
+    #[inline]
+    fn index_mut(&mut self, value: Value) -> &mut Node {
+        &mut self.nodes[value]
+    }
+}

@@ -1,0 +1,7 @@
+//! From generic MIR to machine MIR, for any target.
+
+mod legality;
+mod options;
+
+pub use legality::{LegalRow, Legality};
+pub use options::{Observer, Options, Relocation, Snapshot, Stage, Tier};

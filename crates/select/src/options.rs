@@ -1,0 +1,77 @@
+//! What a caller asks of a compilation, and how it watches one.
+
+use std::fmt;
+
+use tinsel_mir::{CpuRequest, Function};
+
+/// How much time to spend on the code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tier {
+    /// `-O0`: compile as fast as possible.
+    Fast,
+    /// `-O2`: make the code fast.
+    #[default]
+    Optimizing,
+}
+
+/// Where the code may be loaded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Relocation {
+    /// Anywhere, in a program or a shared library.
+    #[default]
+    Pic,
+    /// At the address that the linker gives it, in a program.
+    Static,
+}
+
+/// The settings of a compilation.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// How much time to spend on the code.
+    pub tier: Tier,
+    /// The CPU for functions that name none.
+    pub cpu: CpuRequest,
+    /// Where the code may be loaded.
+    pub relocation: Relocation,
+    /// Whether to verify MIR after each pass and check each register allocation. This finds Tinsel's own
+    /// mistakes, and is slow.
+    pub self_check: bool,
+}
+
+/// A step in the compilation of a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// Reading or building generic MIR.
+    Read,
+    /// Improving generic MIR.
+    Optimize,
+    /// Rewriting what the target cannot select.
+    Legalize,
+    /// Choosing banks and opcodes.
+    Select,
+    /// Choosing registers.
+    Allocate,
+    /// Encoding or printing instructions.
+    Emit,
+}
+
+/// A function as a stage left it.
+#[derive(Clone, Copy)]
+pub enum Snapshot<'a> {
+    /// Generic MIR.
+    Generic(&'a Function),
+    /// Machine MIR, ready to print.
+    Machine(&'a dyn fmt::Display),
+    /// The function is in the output.
+    Finished,
+}
+
+/// Watches a compilation, to time or print its stages. `()` ignores everything.
+pub trait Observer {
+    /// Called when `stage` has finished with a function.
+    fn after(&mut self, stage: Stage, snapshot: Snapshot);
+}
+
+impl Observer for () {
+    fn after(&mut self, _: Stage, _: Snapshot) {}
+}
