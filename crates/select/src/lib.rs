@@ -1,6 +1,7 @@
 //! From generic MIR to machine MIR, for any target.
 
 mod legality;
+pub mod legalize;
 mod options;
 
 pub use legality::{LegalRow, Legality};
