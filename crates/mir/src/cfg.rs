@@ -1,1 +1,234 @@
-//! The shape of a function's control flow: an order of its blocks, its loops, and how often each block runs.
+//! Control-flow analysis: a block order, predecessors, loops, frequencies and dominators.
+//!
+//! A block's place in the order is its *position*, a [`MachineBlock`], and everything here is indexed by it.
+//! Edges are numbered likewise: block by block, and in each block as its terminator lists them. Every step
+//! takes near-linear time and none recurses.
+
+mod dominators;
+mod frequency;
+mod odds;
+mod search;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, PrimaryMap};
+
+pub use dominators::Dominators;
+
+use crate::machine::MachineBlock;
+use crate::{Block, Function, entity};
+
+entity! {
+    /// A loop. Loops are numbered in the order of their headers, so a loop comes before those inside it.
+    Loop, "loop"
+}
+
+/// A loop, which is the blocks at the positions `header..end`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LoopData {
+    /// Its first block, and the target of its back edges. An irreducible loop has other ways in.
+    pub header: MachineBlock,
+    /// The position after its last block.
+    pub end: MachineBlock,
+    /// 1 for an outermost loop.
+    pub depth: u32,
+    /// The loop around it.
+    pub parent: Option<Loop>,
+}
+
+impl LoopData {
+    /// Whether `block` is in this loop, or in one inside it.
+    #[inline]
+    pub fn contains(&self, block: MachineBlock) -> bool {
+        (self.header..self.end).contains(&block)
+    }
+}
+
+/// An edge, as its target sees it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Predecessor {
+    /// The block that it leaves.
+    pub block: MachineBlock,
+    /// Its number.
+    pub edge: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Place {
+    first_edge: u32,
+    first_predecessor: u32,
+    innermost: PackedOption<Loop>,
+    frequency: f32,
+}
+
+/// The control-flow graph of a function's reachable blocks. It keeps its memory from one function to the next.
+///
+/// The order is a reverse postorder in which each loop is contiguous: an edge leads to a later position, or
+/// else to the header of a loop that holds its source. Where that leaves a choice, the likelier successor comes
+/// first, and then the one with the lower number.
+#[derive(Clone, Debug, Default)]
+pub struct Cfg {
+    search: search::Search,
+    estimator: frequency::Estimator,
+    order: Vec<Block>,
+    /// By position, and one more to end the last block's ranges.
+    places: Vec<Place>,
+    targets: Vec<MachineBlock>,
+    probabilities: Vec<f32>,
+    predecessors: Vec<Predecessor>,
+    loops: PrimaryMap<Loop, LoopData>,
+}
+
+impl Cfg {
+    /// Analyses `function`, whose edges and operands must name blocks and values that exist.
+    pub fn compute(&mut self, function: &Function) {
+        self.search.run(function, &mut self.order);
+        self.link_successors(function);
+        self.link_predecessors();
+        self.estimate_frequencies();
+    }
+
+    /// Numbers the edges and the loops, and counts each block's predecessors.
+    fn link_successors(&mut self, function: &Function) {
+        self.places.clear();
+        self.places.resize(self.order.len() + 1, Place::default());
+        self.targets.clear();
+        self.probabilities.clear();
+        self.loops.clear();
+        let mut innermost: Option<Loop> = None;
+        for (at, &block) in self.order.iter().enumerate() {
+            let position = MachineBlock::new(at);
+            while let Some(ended) = innermost.filter(|&open| self.loops[open].end == position) {
+                innermost = self.loops[ended].parent;
+            }
+            if let Some(len) = self.search.loop_len(block) {
+                let depth = innermost.map_or(1, |parent| self.loops[parent].depth + 1);
+                let end = MachineBlock::new(at + len);
+                innermost =
+                    Some(self.loops.push(LoopData { header: position, end, depth, parent: innermost }));
+            }
+            self.places[at].innermost = innermost.into();
+            let edges = function.successors(block);
+            for edge in edges {
+                let target = self.search.reached_position(edge.target);
+                self.targets.push(target);
+                self.places[target.index()].first_predecessor += 1;
+            }
+            self.places[at + 1].first_edge = self.targets.len() as u32;
+            let around = innermost.map(|id| &self.loops[id]);
+            odds::push_probabilities(&mut self.probabilities, edges, &self.search, block, around);
+        }
+    }
+
+    /// Sorts the edges by target, given how many each target has.
+    fn link_predecessors(&mut self) {
+        let mut end = 0;
+        for place in &mut self.places {
+            end += place.first_predecessor;
+            place.first_predecessor = end;
+        }
+        self.predecessors.clear();
+        self.predecessors.resize(self.targets.len(), Predecessor::default());
+        for block in self.positions().rev() {
+            for edge in self.edges(block).rev() {
+                let first = &mut self.places[self.targets[edge].index()].first_predecessor;
+                *first -= 1;
+                self.predecessors[*first as usize] = Predecessor { block, edge: edge as u32 };
+            }
+        }
+    }
+
+    /// The reachable blocks, by position.
+    #[inline]
+    pub fn order(&self) -> &[Block] {
+        &self.order
+    }
+
+    /// Every position, in order.
+    #[inline]
+    pub fn positions(&self) -> impl DoubleEndedIterator<Item = MachineBlock> + ExactSizeIterator + use<> {
+        (0..self.order.len() as u32).map(MachineBlock::from_u32)
+    }
+
+    /// The position of `block`, or `None` if it is unreachable or newer than the analysis.
+    #[inline]
+    pub fn position(&self, block: Block) -> Option<MachineBlock> {
+        self.search.position(block)
+    }
+
+    /// The block at `position`.
+    #[inline]
+    pub fn block(&self, position: MachineBlock) -> Block {
+        self.order[position.index()]
+    }
+
+    /// The numbers of the edges that leave `block`.
+    #[inline]
+    pub fn edges(&self, block: MachineBlock) -> Range<usize> {
+        self.places[block.index()].first_edge as usize..self.places[block.index() + 1].first_edge as usize
+    }
+
+    /// The target of each edge that leaves `block`.
+    #[inline]
+    pub fn successors(&self, block: MachineBlock) -> &[MachineBlock] {
+        &self.targets[self.edges(block)]
+    }
+
+    /// The probability of each edge that leaves `block`. They are positive and sum to 1.
+    #[inline]
+    pub fn probabilities(&self, block: MachineBlock) -> &[f32] {
+        &self.probabilities[self.edges(block)]
+    }
+
+    /// The edges from reachable blocks to `block`, by rising number, so back edges are last.
+    #[inline]
+    pub fn predecessors(&self, block: MachineBlock) -> &[Predecessor] {
+        let first = |at: usize| self.places[at].first_predecessor as usize;
+        &self.predecessors[first(block.index())..first(block.index() + 1)]
+    }
+
+    /// How often `block` is expected to run in one call of the function. It is positive and finite.
+    #[inline]
+    pub fn frequency(&self, block: MachineBlock) -> f32 {
+        self.places[block.index()].frequency
+    }
+
+    /// How often `edge` is expected to be taken in one call of the function.
+    #[inline]
+    pub fn edge_frequency(&self, edge: Predecessor) -> f32 {
+        self.frequency(edge.block) * self.probabilities[edge.edge as usize]
+    }
+
+    /// Every loop.
+    #[inline]
+    pub fn loops(&self) -> &PrimaryMap<Loop, LoopData> {
+        &self.loops
+    }
+
+    /// The innermost loop that holds `block`.
+    #[inline]
+    pub fn innermost_loop(&self, block: MachineBlock) -> Option<Loop> {
+        self.places[block.index()].innermost.expand()
+    }
+
+    /// The loop whose header is `block`.
+    #[inline]
+    pub fn loop_headed_by(&self, block: MachineBlock) -> Option<Loop> {
+        self.innermost_loop(block).filter(|&id| self.loops[id].header == block)
+    }
+
+    /// How many loops hold `block`.
+    #[inline]
+    pub fn loop_depth(&self, block: MachineBlock) -> u32 {
+        self.innermost_loop(block).map_or(0, |id| self.loops[id].depth)
+    }
+
+    /// Whether every loop is entered only through its header.
+    #[inline]
+    pub fn is_reducible(&self) -> bool {
+        !self.search.found_side_entry()
+    }
+}
