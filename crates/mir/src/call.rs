@@ -176,6 +176,16 @@ pub enum Clause {
     Filter(Vec<u32>),
 }
 
+impl Clause {
+    /// The selectors of the types that it names.
+    pub fn selectors(&self) -> &[u32] {
+        match self {
+            Clause::Catch(selector) => std::slice::from_ref(selector),
+            Clause::Filter(selectors) => selectors,
+        }
+    }
+}
+
 /// A piece of inline assembly, in LLVM's notation.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct InlineAsm {

@@ -15,6 +15,8 @@ pub mod machine;
 mod module;
 mod node;
 mod op;
+pub mod text;
+mod verify;
 
 pub use call::{
     CallConv, CallFlags, CallSite, CallSiteId, Clause, InlineAsm, LandingPad, LandingPadId, Param,
@@ -34,6 +36,7 @@ pub use module::{
 pub use node::{Access, Flags, FloatCond, IntCond, Node, Ordering, ReduceOp, RmwOp, Scope, Value};
 pub use op::{Attribute, Op, OpTraits, TypeKey};
 pub use tinsel_types::{Align, DataLayout, Element, FloatFormat, Llt, Mvt, MvtSet};
+pub use verify::{Verifier, verify, verify_module};
 
 /// Declares a 32-bit id for `cranelift_entity` maps.
 macro_rules! entity {

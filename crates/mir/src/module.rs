@@ -225,6 +225,13 @@ pub struct Data {
     pub relocs: Vec<DataReloc>,
 }
 
+impl Data {
+    /// Whether every byte is zero.
+    pub fn is_zero(&self) -> bool {
+        self.relocs.is_empty() && self.chunks.iter().all(|chunk| chunk.bytes.iter().all(|&byte| byte == 0))
+    }
+}
+
 /// A run of bytes in [`Data`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chunk {

@@ -501,6 +501,12 @@ impl Op {
         INFO[self as usize].attribute
     }
 
+    /// Whether its operands are a callee and arguments, and its payload a [`CallSite`](crate::CallSite).
+    #[inline]
+    pub fn is_call(self) -> bool {
+        matches!(self, Op::Call | Op::Intrinsic | Op::InlineAsm | Op::Invoke)
+    }
+
     /// Whether the operation has any of `traits`.
     #[inline]
     pub fn has(self, traits: OpTraits) -> bool {

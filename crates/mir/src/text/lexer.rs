@@ -1,0 +1,111 @@
+//! Splits MIR text into tokens.
+
+/// A token. Quoted text is still escaped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Token<'a> {
+    /// A keyword, a type or a name without a sigil.
+    Word(&'a str),
+    /// Digits and what is attached to them, without a sign.
+    Number(&'a str),
+    /// `"text"`.
+    Quoted(&'a [u8]),
+    /// `%name`.
+    Value(&'a str),
+    /// `@name` or `@"name"`.
+    Symbol(&'a [u8]),
+    /// `@7`: a symbol without a name.
+    Nameless(&'a str),
+    /// `->`.
+    Arrow,
+    /// `...`.
+    Ellipsis,
+    /// Any other single byte.
+    Mark(u8),
+    /// A quotation mark without its partner on the same line.
+    Unterminated,
+    Newline,
+    End,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Lexer<'a> {
+    input: &'a [u8],
+    at: usize,
+    /// The offset of the last token.
+    pub(super) start: usize,
+}
+
+/// Whether `byte` can stand in a name without quotation marks.
+pub(super) fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$')
+}
+
+impl<'a> Lexer<'a> {
+    pub(super) fn new(input: &'a [u8], at: usize) -> Lexer<'a> {
+        const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+        let at = if at == 0 && input.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { at };
+        Lexer { input, at, start: at }
+    }
+
+    pub(super) fn next_token(&mut self) -> Token<'a> {
+        self.take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r'));
+        if self.eat(b";") {
+            self.take_while(|byte| byte != b'\n');
+        }
+        self.start = self.at;
+        let Some(&first) = self.input.get(self.at) else { return Token::End };
+        match first {
+            b'0'..=b'9' => self.number(),
+            b'.' if self.eat(b"...") => Token::Ellipsis,
+            b'-' if self.eat(b"->") => Token::Arrow,
+            b'"' => self.quoted(Token::Quoted),
+            _ if is_name_byte(first) => Token::Word(self.name()),
+            _ => {
+                self.at += 1;
+                match (first, self.input.get(self.at).copied().unwrap_or(0)) {
+                    (b'\n', _) => Token::Newline,
+                    (b'%', next) if is_name_byte(next) => Token::Value(self.name()),
+                    (b'@', b'"') => self.quoted(Token::Symbol),
+                    (b'@', b'0'..=b'9') => Token::Nameless(self.name()),
+                    (b'@', next) if is_name_byte(next) => Token::Symbol(self.name().as_bytes()),
+                    _ => Token::Mark(first),
+                }
+            }
+        }
+    }
+
+    fn number(&mut self) -> Token<'a> {
+        let digits = self.name();
+        if digits.ends_with(['e', 'E']) && !digits.starts_with("0x") && (self.eat(b"-") || self.eat(b"+")) {
+            self.name();
+        }
+        Token::Number(ascii(&self.input[self.start..self.at]))
+    }
+
+    fn quoted(&mut self, token: fn(&'a [u8]) -> Token<'a>) -> Token<'a> {
+        self.at += 1;
+        let text = self.take_while(|byte| !matches!(byte, b'"' | b'\n'));
+        if self.eat(b"\"") { token(text) } else { Token::Unterminated }
+    }
+
+    fn name(&mut self) -> &'a str {
+        ascii(self.take_while(is_name_byte))
+    }
+
+    fn eat(&mut self, text: &[u8]) -> bool {
+        let found = self.input[self.at..].starts_with(text);
+        self.at += if found { text.len() } else { 0 };
+        found
+    }
+
+    fn take_while(&mut self, test: impl Fn(u8) -> bool) -> &'a [u8] {
+        let rest = &self.input[self.at..];
+        let len = rest.iter().position(|&byte| !test(byte)).unwrap_or(rest.len());
+        self.at += len;
+        &rest[..len]
+    }
+}
+
+fn ascii(bytes: &[u8]) -> &str {
+    str::from_utf8(bytes).expect("names and numbers are ASCII")
+}

@@ -1,0 +1,273 @@
+//! Parses an instruction and its constants.
+
+use super::lexer::Token;
+use super::parse_body::{Body, Definition};
+use super::parser::{Parser, value_type};
+use super::print_body::{align_attribute_word, payload_word};
+use super::spelling::set_flag;
+use crate::{
+    Attribute, Block, CallSite, Edge, Error, LandingPadId, Llt, Node, Op, OpTraits, Ordering, Result, Scope,
+    Signature, SourceLocation, StackSlot, Value,
+};
+
+/// The parts of an instruction, before they are added to the function.
+struct Draft {
+    node: Node,
+    operands: Vec<Value>,
+    edges: Vec<Edge>,
+    payload: Option<u32>,
+    signature: Option<Signature>,
+    site: CallSite,
+    location: Option<SourceLocation>,
+}
+
+impl<'a> Body<'a, '_> {
+    pub(super) fn inst(&mut self, parser: &mut Parser<'a>, block: Block) -> Result<Value> {
+        let mut results = Vec::new();
+        if let Token::Value(_) = parser.token {
+            results.push(Definition::parse(parser)?);
+            while parser.eat_mark(b',') {
+                results.push(Definition::parse(parser)?);
+            }
+            parser.mark(b'=')?;
+        }
+        let offset = parser.offset();
+        let op =
+            parser.named("an operation", |word| Op::from_name(word).filter(|op| !op.has(OpTraits::LEAF)))?;
+        let draft =
+            self.draft(parser, Node::new(op, results.first().map_or(Llt::VOID, |first| first.ty), &[]))?;
+        if !op.is_call() && results.len() > 1 + usize::from(op.has(OpTraits::PAIR)) {
+            return Err(Error::invalid(format_args!("`{op}` has fewer results")).at(offset));
+        }
+        let is_implied = op.is_call() && draft.signature.is_none();
+        let inst = self.add(draft, block).map_err(|error| error.at(offset))?;
+        for (index, result) in results.iter().enumerate() {
+            let value = if index == 0 { inst } else { self.function.add_result(inst, result.ty) };
+            self.define(result, value)?;
+        }
+        if is_implied {
+            self.implied_signatures.push((inst, results.len()));
+        }
+        Ok(inst)
+    }
+
+    fn draft(&mut self, parser: &mut Parser<'a>, mut node: Node) -> Result<Draft> {
+        let names = node.op.attribute().names();
+        if !names.is_empty() {
+            let index = parser.take_word(|word| names.iter().position(|&name| name == word));
+            node.attribute =
+                index.ok_or_else(|| parser.expected(format_args!("one of: {}", names.join(", "))))? as u8;
+        }
+        let (operands, edges, site) = Default::default();
+        let mut draft = Draft { node, operands, edges, payload: None, signature: None, site, location: None };
+        let mut has_more = !parser.at_line_end();
+        if node.op.is_call() {
+            draft.operands.push(self.operand(parser)?);
+            self.arguments(parser, &mut draft.operands)?;
+            draft.signature = parser.eat_word("as").then(|| parser.signature()).transpose()?;
+            has_more = parser.eat_mark(b',');
+        }
+        while has_more {
+            match parser.token {
+                Token::Word(word) if node.op.has(OpTraits::TERMINATOR) && self.blocks.contains_key(word) => {
+                    parser.advance();
+                    draft.edges.push(self.edge(parser, self.blocks[word])?);
+                }
+                Token::Word(word) if value_type(word).is_none() && !matches!(word, "slot" | "external") => {
+                    parser.advance();
+                    self.option(parser, word, &mut draft)?;
+                }
+                _ if node.op.is_call() => return Err(parser.expected("an option")),
+                _ => draft.operands.push(self.operand(parser)?),
+            }
+            has_more = parser.eat_mark(b',') || node.op == Op::Switch && parser.eat_mark(b':');
+        }
+        Ok(draft)
+    }
+
+    fn add(&mut self, draft: Draft, block: Block) -> Result<Value> {
+        let Draft { mut node, operands, edges, mut payload, signature, site, location } = draft;
+        let (function, op) = (&mut *self.function, node.op);
+        if op.has(OpTraits::LIST) {
+            node = node.with_list(function.lists.add(operands));
+        } else if operands.len() == op.arity() {
+            node.args[..operands.len()].copy_from_slice(&operands);
+        } else {
+            return Err(Error::invalid(format_args!(
+                "`{op}` takes {}",
+                crate::verify::count(op.arity(), "operand")
+            )));
+        }
+        if op.is_call() {
+            payload = Some(
+                function.calls.push(CallSite { signature: signature.unwrap_or_default(), ..site }).as_u32(),
+            );
+        }
+        let needed = match op {
+            Op::Shuffle => Some("mask"),
+            Op::JumpTable => Some("table"),
+            Op::ThreadLocal => Some("of"),
+            _ => None,
+        };
+        if let (Some(word), None) = (needed, payload) {
+            return Err(Error::invalid(format_args!("`{op}` needs its `{word}` option")));
+        }
+        let inst = function.nodes.push(payload.map_or(node, |payload| node.with_payload(payload)));
+        function.append(block, inst);
+        if op.has(OpTraits::TERMINATOR) {
+            function.blocks[block].edges = function.edges.add(edges);
+        }
+        if let Some(location) = location {
+            function.locations[inst] = location;
+        }
+        Ok(inst)
+    }
+
+    fn option(&mut self, parser: &mut Parser<'a>, word: &str, draft: &mut Draft) -> Result<()> {
+        let (op, node) = (draft.node.op, &mut draft.node);
+        let (mut flags, access) = (node.flags(), node.access());
+        match (op, word) {
+            (_, "at") => draft.location = Some(parser.location()?),
+            (Op::Shuffle, "mask") | (Op::JumpTable, "table") => {
+                draft.payload = Some(self.function.add_table(parser.numbers()?));
+            }
+            (Op::ThreadLocal, "of") => draft.payload = Some(parser.symbol()?.as_u32()),
+            (Op::Invoke, "pad") => draft.site.landing_pad = Some(LandingPadId::from_bits(parser.number()?)),
+            _ if payload_word(op) == Some(word) => draft.payload = Some(parser.number()?),
+            _ if align_attribute_word(op) == Some(word) => node.attribute = parser.align()?.log2(),
+            (_, "hint") if op.attribute() == Attribute::Number => node.attribute = parser.number()?,
+            _ if op.has(OpTraits::ACCESS) => {
+                *node = node.with_access(match word {
+                    "align" => access.with_align(parser.align()?),
+                    "scope" => access.atomic(access.ordering(), parser.named("a scope", Scope::from_name)?),
+                    "volatile" => access.volatile(true),
+                    "invariant" => access.invariant(true),
+                    "nontemporal" => access.nontemporal(true),
+                    _ if let Some(ordering) = Ordering::from_name(word) => {
+                        access.atomic(ordering, access.scope())
+                    }
+                    _ => return Err(unknown_option(parser, op)),
+                });
+            }
+            _ if op.is_call() && set_flag(&mut draft.site.flags, word) => {}
+            _ if set_flag(&mut flags, word) => *node = node.with_flags(flags),
+            _ => return Err(unknown_option(parser, op)),
+        }
+        Ok(())
+    }
+
+    fn edge(&mut self, parser: &mut Parser<'a>, target: Block) -> Result<Edge> {
+        let mut args = Vec::new();
+        if parser.token == Token::Mark(b'(') {
+            self.arguments(parser, &mut args)?;
+        }
+        let weight = if parser.eat_word("weight") { parser.number()? } else { 0 };
+        Ok(Edge { target, args: self.function.lists.add(args), weight })
+    }
+
+    fn arguments(&mut self, parser: &mut Parser<'a>, args: &mut Vec<Value>) -> Result<()> {
+        parser.list(*b"()", |parser| self.operand(parser).map(|arg| args.push(arg)))
+    }
+
+    fn operand(&mut self, parser: &mut Parser<'a>) -> Result<Value> {
+        if let Token::Value(name) = parser.token {
+            let value = self.value(name, parser.offset());
+            parser.advance();
+            return Ok(value);
+        }
+        let stated = parser.take_word(value_type);
+        let (function, ty) = (&mut *self.function, stated.unwrap_or(Llt::PTR));
+        let next = parser.token;
+        Ok(match next {
+            Token::Symbol(_) | Token::Nameless(_) => {
+                function.symbol_address(ty, parser.symbol()?, parser.displacement()?)
+            }
+            _ if parser.eat_word("slot") => {
+                let slot = StackSlot::from_bits(parser.number()?);
+                if !function.slots.is_valid(slot) {
+                    return Err(parser.error("the function has no such slot"));
+                }
+                function.slot_address(ty, slot, parser.displacement()?)
+            }
+            _ if parser.eat_word("external") => function.external(ty, parser.string()?),
+            _ if stated.is_none() => return Err(parser.expected("a value, or a constant after its type")),
+            _ if parser.eat_word("undef") => function.undef(ty),
+            Token::Mark(b'[') => {
+                let (mut bytes, mut lanes) = (Vec::new(), 0);
+                parser.list(*b"[]", |parser| {
+                    lanes += 1;
+                    lane(parser, ty.scalar()).map(|lane| bytes.extend(lane.bytes(ty.scalar())))
+                })?;
+                if lanes != ty.lanes() {
+                    return Err(parser.error(format_args!("{ty} has {} lanes, not {lanes}", ty.lanes())));
+                }
+                function.constant_from_bytes(ty, &bytes)
+            }
+            _ => match lane(parser, ty.scalar())? {
+                Lane::Small(bits) => function.constant(ty, bits),
+                wide => {
+                    function.constant_from_bytes(ty, &wide.bytes(ty.scalar()).repeat(ty.lanes() as usize))
+                }
+            },
+        })
+    }
+}
+
+fn unknown_option(parser: &Parser, op: Op) -> Error {
+    let what =
+        if op.has(OpTraits::TERMINATOR) { "a block, a type nor an option" } else { "a type nor an option" };
+    parser.error(format_args!("this is neither {what} of `{op}`"))
+}
+
+/// The bits of one lane.
+enum Lane {
+    /// To be sign-extended.
+    Small(i64),
+    /// Little-endian, and to be extended with the byte.
+    Wide(Vec<u8>, u8),
+}
+
+impl Lane {
+    fn bytes(self, ty: Llt) -> Vec<u8> {
+        let (mut bytes, fill) = match self {
+            Lane::Small(bits) => (bits.to_le_bytes().to_vec(), (bits >> 63) as u8),
+            Lane::Wide(bytes, fill) => (bytes, fill),
+        };
+        bytes.resize(ty.store_bytes() as usize, fill);
+        bytes
+    }
+}
+
+fn lane(parser: &mut Parser, ty: Llt) -> Result<Lane> {
+    let (negative, digits) = parser.signed_digits()?;
+    let sign = if negative { "-" } else { "" };
+    let lane = match (digits.strip_prefix("0x"), ty) {
+        (Some(digits), _) => hexadecimal(digits, ty.bits()).filter(|_| !negative),
+        (None, Llt::F32) => {
+            format!("{sign}{digits}").parse().ok().map(|x: f32| Lane::Small(x.to_bits().into()))
+        }
+        (None, Llt::F64) => {
+            format!("{sign}{digits}").parse().ok().map(|x: f64| Lane::Small(x.to_bits() as i64))
+        }
+        (None, _) if ty.is_float() => {
+            return Err(parser.error(format_args!("write an {ty} as its bits, after `0x`")));
+        }
+        (None, _) => format!("{sign}{digits}").parse().ok().and_then(|number| decimal(number, ty.bits())),
+    };
+    lane.ok_or_else(|| parser.error(format_args!("this is not a number of type {ty}")))
+}
+
+/// `number`, if it fits in `bits` as either a signed or an unsigned number.
+fn decimal(number: i128, bits: u32) -> Option<Lane> {
+    let needed = if number < 0 { 129 - number.leading_ones() } else { 128 - number.leading_zeros() };
+    let wide = |_| Lane::Wide(number.to_le_bytes().to_vec(), (number >> 127) as u8);
+    (needed <= bits).then(|| number.try_into().map_or_else(wide, Lane::Small))
+}
+
+fn hexadecimal(digits: &str, bits: u32) -> Option<Lane> {
+    let byte = |pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
+    let bytes: Vec<u8> = digits.as_bytes().rchunks(2).map(byte).collect::<Option<_>>()?;
+    let top = bytes.iter().rposition(|&byte| byte != 0);
+    let needed = top.map_or(0, |top| top * 8 + 8 - bytes[top].leading_zeros() as usize);
+    (!bytes.is_empty() && needed <= bits as usize).then_some(Lane::Wide(bytes, 0))
+}
