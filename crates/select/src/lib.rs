@@ -1,8 +1,23 @@
 //! From generic MIR to machine MIR, for any target.
 
+pub mod builtins;
+mod cpu;
+#[doc(hidden)]
+pub mod generated;
 mod legality;
 pub mod legalize;
 mod options;
+mod pipeline;
+mod print;
+mod selector;
+mod tables;
+mod target;
 
+pub use cpu::{Cpu, resolve_features};
 pub use legality::{LegalRow, Legality};
 pub use options::{Observer, Options, Relocation, Snapshot, Stage, Tier};
+pub use pipeline::{Pipeline, Selected};
+pub use print::MachinePrinter;
+pub use selector::{Address, Folded, Reg, Selector};
+pub use tables::{Form, Immediate, InstInfo, OperandInfo, Tables, Transfer, Variant};
+pub use target::{Arrival, Target};

@@ -86,7 +86,7 @@ impl Llt {
             Element::Int(bits) if bits >= 1 && bits <= widest => (INT, bits),
             Element::Float(format) => (FLOAT, format as u32),
             Element::Pointer { space, bits: bits @ (16 | 32 | 64) } if space <= Self::MAX_ADDRESS_SPACE => {
-                (POINTER, space << 2 | bits / 32)
+                (POINTER, (space << 2) | (bits / 32))
             }
             _ => return None,
         };

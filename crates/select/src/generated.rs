@@ -1,0 +1,14 @@
+//! The names that the rule compiler's output uses.
+
+pub use tinsel_mir::machine::{Opcode, Role};
+use tinsel_mir::machine::{Operand, VReg};
+pub use tinsel_mir::{Llt, Mvt, Op, Value};
+pub use tinsel_regbank::{BankId, Class, ClassId, Features, Home, PReg, RegSet, Register, RegisterFile};
+
+pub use crate::tables::*;
+pub use crate::{Address, LegalRow, Reg, Selector, builtins};
+
+/// An operand of a [`Form`].
+pub const fn template(role: Role, class: u8, constraint: u8) -> Operand {
+    Operand { constraint, ..Operand::new(VReg::PLACEHOLDER, role, ClassId(class)) }
+}

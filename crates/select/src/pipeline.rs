@@ -1,0 +1,106 @@
+//! The stages that all targets share: from generic MIR to machine MIR.
+
+use std::marker::PhantomData;
+
+use rustc_hash::FxHashMap;
+use tinsel_mir::cfg::Cfg;
+use tinsel_mir::machine::MachineFunction;
+use tinsel_mir::{CpuRequest, Function, Module, Result, Value};
+
+use crate::legalize::Legalizer;
+use crate::selector::Buffers;
+use crate::{Cpu, MachinePrinter, Observer, Options, Selector, Snapshot, Stage, Target, resolve_features};
+
+/// One thread's context for selecting functions. It keeps its memory from one to the next.
+pub struct Pipeline<T: Target> {
+    options: Options,
+    /// The CPU of functions that name none, and then those that some named.
+    cpus: Vec<Cpu>,
+    requests: FxHashMap<CpuRequest, usize>,
+    legalizer: Legalizer,
+    cfg: Cfg,
+    machine: MachineFunction,
+    buffers: Buffers,
+    target: PhantomData<fn() -> T>,
+}
+
+/// A function after selection.
+pub struct Selected<'a, T: Target> {
+    /// Its machine MIR.
+    pub machine: &'a mut MachineFunction,
+    /// Its control flow.
+    pub cfg: &'a Cfg,
+    /// The CPU that it was selected for.
+    pub cpu: &'a Cpu,
+    /// The settings of the compilation.
+    pub options: &'a Options,
+    /// What the target's hooks noted.
+    pub state: T::State,
+}
+
+impl<T: Target> Pipeline<T> {
+    /// A context for compilations with `options`. It fails if they name an unknown CPU or feature.
+    pub fn new(options: &Options) -> Result<Pipeline<T>> {
+        Ok(Pipeline {
+            options: options.clone(),
+            cpus: vec![Cpu::new::<T>(resolve_features::<T>(&options.cpu, None)?)],
+            requests: FxHashMap::default(),
+            legalizer: Legalizer::default(),
+            cfg: Cfg::default(),
+            machine: MachineFunction::default(),
+            buffers: Buffers::default(),
+            target: PhantomData,
+        })
+    }
+
+    /// Optimizes, legalizes and selects `function`.
+    pub fn select(
+        &mut self,
+        module: &Module,
+        function: &mut Function,
+        observer: &mut dyn Observer,
+    ) -> Result<Selected<'_, T>> {
+        let cpu = self.cpu_for(module, function)?;
+        let (cpu, options) = (&self.cpus[cpu], &self.options);
+        T::prepare(function, module, cpu, options)?;
+        observer.after(Stage::Optimize, Snapshot::Generic(function));
+
+        self.legalizer.run(function, &cpu.legality, &cpu.conventions)?;
+        observer.after(Stage::Legalize, Snapshot::Generic(function));
+
+        self.cfg.compute(function);
+        let memory = (std::mem::take(&mut self.machine), std::mem::take(&mut self.buffers));
+        let state;
+        (state, self.machine, self.buffers) =
+            Selector::<T>::new(function, module, &self.cfg, cpu, options, memory).run();
+        let state = state?;
+        let printer = MachinePrinter { tables: T::TABLES, module, function, machine: &self.machine };
+        observer.after(Stage::Select, Snapshot::Machine(&printer));
+        Ok(Selected { machine: &mut self.machine, cfg: &self.cfg, cpu, options, state })
+    }
+
+    /// Starts to record which rules fire.
+    pub fn trace_rules(&mut self) {
+        self.buffers.trace.get_or_insert_default();
+    }
+
+    /// The instructions of the last function, each with the index in [`Tables::rules`](crate::Tables::rules) of
+    /// a rule that fired for it. It is empty before [`trace_rules`](Self::trace_rules).
+    pub fn fired_rules(&self) -> &[(Value, u16)] {
+        self.buffers.trace.as_deref().unwrap_or_default()
+    }
+
+    fn cpu_for(&mut self, module: &Module, function: &Function) -> Result<usize> {
+        let Some(request) = function.attributes.cpu.map(|id| &module.cpus[id]) else { return Ok(0) };
+        if let Some(&index) = self.requests.get(request) {
+            return Ok(index);
+        }
+        let features = resolve_features::<T>(&self.options.cpu, Some(request))?;
+        let index = self.cpus.iter().position(|cpu| cpu.features == features).unwrap_or_else(|| {
+            self.cpus.push(Cpu::new::<T>(features));
+            self.cpus.len() - 1
+        });
+        self.requests.insert(request.clone(), index);
+        Ok(index)
+    }
+}

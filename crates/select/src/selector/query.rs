@@ -1,0 +1,187 @@
+//! What rules and hooks ask about the generic function.
+
+use cranelift_entity::EntityRef;
+use tinsel_mir::machine::MachineBlock;
+use tinsel_mir::{Error, Op, Value};
+use tinsel_regbank::{ClassId, Features};
+
+use super::Selector;
+use crate::{Legality, Target};
+
+impl<T: Target> Selector<'_, T> {
+    /// The operation that defines `value`.
+    #[inline]
+    pub fn op(&self, value: Value) -> Op {
+        self.function[value].op
+    }
+
+    /// Operand number `index` of an instruction whose operands are not a list.
+    #[inline]
+    pub fn arg(&self, inst: Value, index: usize) -> Value {
+        self.function[inst].args[index]
+    }
+
+    /// Operand number `index` of any instruction.
+    #[inline]
+    pub fn operand(&self, inst: Value, index: usize) -> Value {
+        self.function.operands(inst)[index]
+    }
+
+    /// Result number `index` of `inst`.
+    #[inline]
+    pub fn result(&self, inst: Value, index: usize) -> Value {
+        self.function.result(inst, index)
+    }
+
+    /// The attribute of `inst`, as a number.
+    #[inline]
+    pub fn attribute(&self, inst: Value) -> i64 {
+        self.function[inst].attribute.into()
+    }
+
+    /// The immediate of a `const`, `symbol` or `slot`.
+    #[inline]
+    pub fn immediate(&self, value: Value) -> i64 {
+        self.function[value].immediate()
+    }
+
+    /// Whether `types` has the bit for the machine value type of `value`.
+    #[inline]
+    pub fn has_type(&self, value: Value, types: u64) -> bool {
+        types >> self.function.ty(value).mvt_index() & 1 != 0
+    }
+
+    /// Whether the CPU has all of the features in `mask`.
+    #[inline]
+    pub fn has_features(&self, mask: u64) -> bool {
+        self.cpu.features.contains(Features(mask))
+    }
+
+    /// The class of `value`, whose type is legal.
+    #[inline]
+    pub fn class_of(&self, value: Value) -> ClassId {
+        self.cpu.banks.class_of(self.function.ty(value)).unwrap_or_default()
+    }
+
+    /// How many times `value` is an operand or an edge's argument, up to 65535.
+    #[inline]
+    pub fn uses(&self, value: Value) -> u16 {
+        self.buffers.values[value.index()].uses
+    }
+
+    /// Whether an instruction selected so far reads `value` from a register.
+    #[inline]
+    pub fn is_wanted(&self, value: Value) -> bool {
+        self.buffers.values[value.index()].is_wanted
+    }
+
+    /// The block being selected.
+    #[inline]
+    pub fn position(&self) -> MachineBlock {
+        self.position
+    }
+
+    /// Whether `inst`, an operand of the instruction being selected, is in the same block.
+    #[inline]
+    pub fn is_in_block(&self, inst: Value) -> bool {
+        self.is_since(inst, self.position)
+    }
+
+    /// Whether `inst`, an operand of the instruction being selected, is inside its innermost loop, if any.
+    pub fn is_in_loop(&self, inst: Value) -> bool {
+        self.cfg
+            .innermost_loop(self.position)
+            .is_none_or(|inner| self.is_since(inst, self.cfg.loops()[inner].header))
+    }
+
+    #[inline]
+    fn is_since(&self, inst: Value, block: MachineBlock) -> bool {
+        self.buffers.values[inst.index()].epoch >= self.buffers.block_epochs[block.index()]
+    }
+
+    /// Whether computing `inst` as part of the current instruction saves its own selection.
+    #[inline]
+    pub fn can_merge(&self, inst: Value) -> bool {
+        self.uses(inst) == 1 && self.is_in_block(inst)
+    }
+
+    /// Whether the current instruction may do the reading of `load`: that has one use, is not volatile, and is
+    /// in the same block, with nothing between that may write memory or synchronize.
+    #[inline]
+    pub fn can_fold(&self, load: Value) -> bool {
+        let state = &self.buffers.values[load.index()];
+        state.uses == 1
+            && state.epoch == self.buffers.values[self.current.index()].epoch
+            && !self.function[load].access().is_volatile()
+    }
+
+    /// The instruction right before the one being selected, in the same block.
+    #[inline]
+    pub fn previous(&self) -> Option<Value> {
+        let block = &self.function.blocks[self.cfg.block(self.position)];
+        (self.cursor > block.insts.start()).then(|| self.function.order.items[self.cursor - 1])
+    }
+
+    /// The instruction right after the one being selected, in the same block.
+    #[inline]
+    pub fn next(&self) -> Option<Value> {
+        let block = &self.function.blocks[self.cfg.block(self.position)];
+        (self.cursor + 1 < block.insts.range().end).then(|| self.function.order.items[self.cursor + 1])
+    }
+
+    /// The index of `inst` in its operation's row of the selection table.
+    #[inline]
+    pub fn first_key(&self, inst: Value) -> usize {
+        Legality::keys(self.function, &self.function[inst]).0
+    }
+
+    /// The name of an `intrinsic`.
+    pub fn intrinsic_name(&self, inst: Value) -> &str {
+        let callee = &self.function[self.operand(inst, 0)];
+        self.function.externals.get(callee.payload() as usize).map_or("", |name| name)
+    }
+
+    /// Looks an intrinsic up in a sorted `table`: by its name, or else by its longest prefix that ends in `.*`.
+    pub fn find_intrinsic(&self, inst: Value, table: &[(&str, usize)]) -> Option<usize> {
+        let name = self.intrinsic_name(inst).as_bytes();
+        let prefixes =
+            (0..name.len()).rev().filter(|&at| name[at] == b'.').map(|at| (&name[..=at], &b"*"[..]));
+        std::iter::once((name, &b""[..])).chain(prefixes).find_map(|(stem, suffix)| {
+            let found = table.binary_search_by(|row| row.0.as_bytes().iter().cmp(stem.iter().chain(suffix)));
+            found.ok().map(|at| table[at].1)
+        })
+    }
+
+    /// Whether an `intrinsic` has this many arguments, and one result in each of these sets of types.
+    pub fn has_signature(&self, inst: Value, arguments: usize, results: &[u64]) -> bool {
+        self.function.operands(inst).len() == arguments + 1
+            && self.function.results(inst).len() == results.len()
+            && self.function.results(inst).zip(results).all(|(result, &types)| self.has_type(result, types))
+    }
+
+    /// Notes that rule number `rule` fired for the current instruction.
+    #[inline]
+    pub fn fired(&mut self, rule: u16) {
+        if self.buffers.trace.is_some() {
+            self.record(rule);
+        }
+    }
+
+    #[cold]
+    fn record(&mut self, rule: u16) {
+        self.buffers.trace.iter_mut().for_each(|trace| trace.push((self.current, rule)));
+    }
+
+    /// Reports that no rule matched `inst`.
+    #[cold]
+    pub fn no_rule(&mut self, inst: Value) {
+        let node = self.function[inst];
+        let error = if node.op == Op::Intrinsic {
+            let name = self.intrinsic_name(inst);
+            Error::unsupported(format_args!("the intrinsic `{name}`, with these operands on this CPU"))
+        } else {
+            Error::unsupported(format_args!("`{}` with result type {} on this target", node.op, node.ty))
+        };
+        self.fail(error);
+    }
+}

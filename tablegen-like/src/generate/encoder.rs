@@ -1,0 +1,63 @@
+//! The encoder: each instruction's `encode` clause as calls to the target's `Encoder`.
+
+use super::rows::Families;
+use crate::machine::{Inst, Machine, OperandKind, Slot};
+use crate::rules::ROW_MARK;
+use crate::source::Result;
+use crate::syntax::ast::{Expr, ExprKind};
+
+pub(super) fn generate(machine: &Machine) -> Result<String> {
+    let (mut families, mut starts) = (Families::default(), Vec::new());
+    for inst in machine.insts.iter().flat_map(|(_, variants)| variants) {
+        let mut body = String::new();
+        for step in &inst.syntax.encoding {
+            let ExprKind::Call(method, args) = &step.kind else {
+                return Err(step.span.error("expected a call to the encoder"));
+            };
+            let args = args.iter().map(|arg| argument(machine, inst, arg)).collect::<Result<Vec<_>>>()?;
+            put!(body, "e.{method}({});", args.join(", "));
+        }
+        starts.push(families.add(&body));
+    }
+    let mut out = String::from("use tinsel_emit::Operands;\n");
+    put!(out, "static STARTS: [u32; {}] = {starts:?};", starts.len());
+    put!(out, "#[inline]\npub(crate) fn encode(e: &mut Encoder, i: &Operands) {{");
+    put!(out, "run_row(e, i, STARTS[usize::from(i.opcode().0)] as usize);\n}}");
+    families.write(&mut out, "i32", "e: &mut Encoder, i: &Operands", "e, i");
+    Ok(out)
+}
+
+/// A register becomes its number, a memory operand its `Place`, and everything else an `i64`.
+fn argument(machine: &Machine, inst: &Inst, expr: &Expr) -> Result<String> {
+    if let Some(number) = machine.fold(expr) {
+        return Ok(if i32::try_from(number).is_ok() {
+            format!("i64::from({ROW_MARK}{number}{ROW_MARK})")
+        } else {
+            format!("{number}i64")
+        });
+    }
+    match &expr.kind {
+        ExprKind::Name(name) => {
+            let operand = inst
+                .operand(&name.text)
+                .ok_or_else(|| name.span.error(format!("unknown operand `{name}`")))?;
+            Ok(match operand.kind {
+                OperandKind::Register { position, view, memory: None, .. }
+                    if machine.classes[view.class].registers != 0 =>
+                {
+                    format!("i.register({position})")
+                }
+                OperandKind::Register { position, memory: None, .. } => format!("i.place({position})"),
+                OperandKind::Register { position, .. } => format!("i.register_or_memory({position})"),
+                OperandKind::Memory(_) => "i.memory()".into(),
+                OperandKind::Immediate { slot: Slot::Small(index), .. } => format!("i.small({index})"),
+                OperandKind::Immediate { slot: Slot::Wide, .. } => "i.immediate()".into(),
+            })
+        }
+        ExprKind::Unary("-", operand) => Ok(format!("(-{})", argument(machine, inst, operand)?)),
+        ExprKind::Binary(operator, left, right) => {
+            Ok(format!("({} {operator} {})", argument(machine, inst, left)?, argument(machine, inst, right)?))
+        }
+        _ => Err(expr.span.error("an encoder takes operands, constants and arithmetic on them")),
+    }
+}
