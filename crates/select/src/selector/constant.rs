@@ -91,7 +91,8 @@ impl<T: Target> Selector<'_, T> {
             return false;
         }
         self.machine.insts.items.truncate(start);
-        let is_load = inst.flags.contains(InstFlags::ADDRESS) && T::TABLES.form(inst.opcode).memory_bytes == class.bytes;
+        let is_load = inst.flags.contains(InstFlags::ADDRESS)
+            && T::TABLES.form(inst.opcode).memory_bytes == class.bytes;
         self.machine.vregs[vreg].source = Source::Constant(self.machine.constants.len() as u32);
         self.machine.constants.push(Constant { inst, is_load });
         true

@@ -11,7 +11,7 @@ pub use emit::{Address, Folded, Reg};
 use rustc_hash::FxHashMap;
 use tinsel_mir::cfg::Cfg;
 use tinsel_mir::machine::{MachineBlock, MachineBlockData, MachineEdge, MachineFunction, VReg};
-use tinsel_mir::{Block, CallFlags, Error, Function, List, Module, Op, OpTraits, Result, Value};
+use tinsel_mir::{Block, BlockData, CallFlags, Error, Function, List, Module, Op, OpTraits, Result, Value};
 
 use crate::{Arrival, Cpu, Options, Target};
 
@@ -177,12 +177,15 @@ impl<'a, T: Target> Selector<'a, T> {
     fn select_block(&mut self, position: MachineBlock) {
         let (block, start) = (self.cfg.block(position), self.machine.insts.items.len());
         self.position = position;
-        let mut group = start;
         self.pass_edge_arguments(block);
-        for cursor in self.function.blocks[block].insts.range().rev() {
+        let mut group =
+            if self.function.blocks[block].edges.len() == 1 { self.close_group(start) } else { start };
+        let BlockData { insts, edges, .. } = self.function.blocks[block];
+        // A terminator with one edge needs no instruction.
+        for cursor in (insts.start()..insts.range().end - usize::from(edges.len() == 1)).rev() {
             let inst = self.function.order.items[cursor];
             let (state, node) = (&self.buffers.values[inst.index()], &self.function[inst]);
-            if (state.is_wanted | state.is_forced | node.has_effects()) && node.op != Op::Jump {
+            if state.is_wanted | state.is_forced | node.has_effects() {
                 (self.cursor, self.current) = (cursor, inst);
                 T::select(self, inst);
             }

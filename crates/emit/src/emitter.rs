@@ -1,0 +1,199 @@
+//! Walks the pieces of a function and has the target encode their instructions and edits.
+
+use tinsel_mir::machine::{Anchor, InstFlags, MachineBlock, MachineInst, Opcode, Operand, Role, VReg};
+use tinsel_mir::{Error, Function, FunctionFlags, Module, Op, StackSlot, Value};
+use tinsel_regalloc::Edit;
+use tinsel_regbank::{ClassId, PReg};
+use tinsel_select::{Cpu, Transfer};
+
+use crate::assembler::Position;
+use crate::layout::{Layout, Piece};
+use crate::operands::Resolver;
+use crate::{Assembler, Label, NativeTarget, Operands};
+
+/// An `invoke` in the code.
+pub(crate) struct EmittedInvoke {
+    pub inst: Value,
+    pub start: Position,
+    pub end: Position,
+    pub landing: Label,
+}
+
+/// What a target's encoder sees and changes while a function is emitted.
+pub struct Emitter<'a, T: NativeTarget> {
+    /// The code so far.
+    pub asm: Assembler,
+    /// The target's own description of the frame.
+    pub frame: T::Frame,
+    /// What the target's hooks noted during selection.
+    pub state: &'a T::State,
+    /// The generic function.
+    pub function: &'a Function,
+    /// Its module.
+    pub module: &'a Module,
+    /// The CPU that it is for.
+    pub cpu: &'a Cpu,
+    pub(crate) resolver: &'a Resolver<'a>,
+    pub(crate) layout: &'a Layout,
+    pub(crate) invokes: Vec<EmittedInvoke>,
+    pub(crate) error: Option<Error>,
+    /// The rest of the block, after what is being encoded.
+    pub(crate) following: &'a [MachineInst],
+    pub(crate) destinations: &'a [Label],
+    pub(crate) next: Option<Label>,
+}
+
+impl<'a, T: NativeTarget> Emitter<'a, T> {
+    /// Where edge number `index` of the current block leads.
+    #[inline]
+    pub fn destination(&self, index: usize) -> Label {
+        self.destinations[index]
+    }
+
+    /// Whether `label` comes right after the current block.
+    #[inline]
+    pub fn is_next(&self, label: Label) -> bool {
+        self.next == Some(label)
+    }
+
+    /// Ends the current block by going to `label`: with a jump, unless it comes next.
+    #[inline]
+    pub fn go_to(&mut self, label: Label) {
+        if !self.is_next(label) {
+            self.asm.branch(T::JUMP, label);
+        }
+    }
+
+    /// The selected instructions that remain in the block, after what is being encoded.
+    #[inline]
+    pub fn following(&self) -> &'a [MachineInst] {
+        self.following
+    }
+
+    /// Ends the compilation of this function with `error`, unless an earlier one did.
+    #[cold]
+    pub fn fail(&mut self, error: Error) {
+        self.error.get_or_insert(error);
+    }
+
+    pub(crate) fn emit_function(&mut self) {
+        let order = &self.layout.order;
+        if self.function.attributes.location.line != 0 {
+            self.asm.set_location(self.function.attributes.location);
+        }
+        if self.function.attributes.flags.contains(FunctionFlags::BRANCH_PROTECTION) {
+            T::mark_indirect_target(self);
+        }
+        T::prologue(self);
+        for (index, &label) in order.iter().enumerate() {
+            self.asm.bind(label);
+            self.next = order.get(index + 1).copied();
+            if self.layout.indirect_targets.binary_search(&label).is_ok() {
+                T::mark_indirect_target(self);
+            }
+            match self.layout.piece(label) {
+                Piece::Block(block) => self.emit_block(block),
+                Piece::Stub(edge) => self.emit_edge(edge),
+            }
+        }
+    }
+
+    fn emit_edge(&mut self, edge: usize) {
+        self.following = &[];
+        self.resolver.allocation.edge_edits(edge).iter().for_each(|edit| self.emit_edit(edit));
+        self.go_to(self.layout.entry(self.resolver.machine.edges.items[edge].target));
+    }
+
+    fn emit_block(&mut self, block: MachineBlock) {
+        let Resolver { machine, allocation, .. } = *self.resolver;
+        let data = &machine.blocks[block];
+        let (mut insts, mut edits) = (&machine.insts[data.insts], allocation.block_edits(block));
+        let has_locations = !self.function.locations.is_empty();
+        self.destinations = &self.layout.destinations[data.edges.range()];
+        let mut start = self.asm.position();
+        for index in data.insts.start() as u32.. {
+            self.following = insts;
+            while let [edit, rest @ ..] = edits
+                && edit.before == index
+            {
+                self.emit_edit(&edit.edit);
+                edits = rest;
+            }
+            let [inst, rest @ ..] = insts else { break };
+            (insts, self.following) = (rest, rest);
+            if has_locations && self.function.locations[inst.origin].line != 0 {
+                self.asm.set_location(self.function.locations[inst.origin]);
+            }
+            start = self.asm.position();
+            self.encode(inst, &machine.operands[inst.operands]);
+        }
+        match (self.destinations, machine.insts[data.insts].last()) {
+            ([_], _) => self.emit_edge(data.edges.start()),
+            (&[normal, landing], Some(last)) if self.function[last.origin].op == Op::Invoke => {
+                self.invokes.push(EmittedInvoke {
+                    inst: last.origin,
+                    start,
+                    end: self.asm.position(),
+                    landing,
+                });
+                self.go_to(normal);
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn encode(&mut self, inst: &MachineInst, registers: &[Operand]) {
+        T::encode(self, &Operands { inst, registers, resolver: self.resolver });
+    }
+
+    fn emit_edit(&mut self, edit: &Edit) {
+        let operand = |register: PReg| Operand {
+            assigned: register.0,
+            ..Operand::new(VReg::PLACEHOLDER, Role::Use, ClassId(0))
+        };
+        match *edit {
+            Edit::Move { class, from, to } => {
+                self.transfer(class, |transfer| transfer.copy, None, &[operand(to), operand(from)])
+            }
+            Edit::Spill { class, from, slot } => {
+                self.transfer(class, |transfer| transfer.store, Some(slot), &[operand(from)])
+            }
+            Edit::Reload { class, slot, to } => {
+                self.transfer(class, |transfer| transfer.load, Some(slot), &[operand(to)])
+            }
+            Edit::Materialize { constant, to } => {
+                self.encode(&self.resolver.machine.constants[constant as usize].inst, &[operand(to)])
+            }
+            Edit::Copy { class, from_slot, to_slot } => {
+                self.transfer(class, |transfer| transfer.load, Some(from_slot), &[]);
+                self.transfer(class, |transfer| transfer.store, Some(to_slot), &[]);
+            }
+        }
+    }
+
+    #[inline]
+    fn transfer(
+        &mut self,
+        class: ClassId,
+        pick: fn(&Transfer) -> Opcode,
+        slot: Option<StackSlot>,
+        registers: &[Operand],
+    ) {
+        let Some(transfer) = &T::TABLES.transfers[usize::from(class.0)] else {
+            let class = T::TABLES.registers.class(class).name;
+            return self.fail(Error::internal(format_args!("class `{class}` has no `transfer`")));
+        };
+        let (flags, anchor) =
+            slot.map_or(Default::default(), |slot| (InstFlags::ADDRESS, Anchor::Slot(slot)));
+        self.encode(
+            &MachineInst {
+                opcode: self.cpu.variant(pick(transfer)).0,
+                flags,
+                anchor,
+                ..MachineInst::default()
+            },
+            registers,
+        );
+    }
+}
