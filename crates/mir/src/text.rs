@@ -29,7 +29,7 @@ mod spelling;
 
 use std::fmt::{self, Display};
 
-use crate::{Function, Module, Result, Symbol, Value};
+use crate::{DataLayout, Function, Module, Result, Symbol, Value};
 use lexer::{Lexer, Token};
 use parser::{Names, Parser};
 use print_body::BodyPrinter;
@@ -106,6 +106,11 @@ impl<'a> Reader<'a> {
         self.module
     }
 
+    /// Replaces the module's data layout.
+    pub fn set_layout(&mut self, layout: DataLayout) {
+        self.module.layout = layout;
+    }
+
     /// The number of function bodies.
     pub fn function_count(&self) -> usize {
         self.bodies.len()
@@ -116,11 +121,18 @@ impl<'a> Reader<'a> {
         self.read_noting_offsets(index, function, |_, _| ())
     }
 
-    /// The offset in the text of `inst`, an instruction of body number `index`.
-    pub fn offset_of(&self, index: usize, inst: Value) -> Option<usize> {
-        let mut found = None;
-        let note = |parsed, offset| found = found.or((parsed == inst).then_some(offset));
-        self.read_noting_offsets(index, &mut Function::default(), note).ok()?;
+    /// Roughly how many instructions body number `index` has.
+    pub fn size_hint(&self, index: usize) -> usize {
+        const BYTES_PER_LINE: usize = 32;
+        let start = |index: usize| self.bodies.get(index).map_or(self.input.len(), |body| body.1);
+        (start(index + 1) - start(index)) / BYTES_PER_LINE
+    }
+
+    /// The offset in the text of `inst` in body number `index`, or else of the body itself.
+    pub fn offset_of(&self, index: usize, inst: Option<Value>) -> usize {
+        let mut found = self.bodies.get(index).map_or(0, |body| body.1);
+        let note = |parsed, offset| found = if Some(parsed) == inst { offset } else { found };
+        _ = self.read_noting_offsets(index, &mut Function::default(), note);
         found
     }
 

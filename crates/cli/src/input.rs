@@ -1,0 +1,59 @@
+//! The input file.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use memmap2::Mmap;
+
+use crate::failure::Failure;
+
+/// Below this size, reading takes less time than mapping.
+const SMALLEST_MAPPED: u64 = 32 << 10;
+
+pub(crate) struct InputFile {
+    name: String,
+    bytes: Box<dyn AsRef<[u8]>>,
+}
+
+impl InputFile {
+    pub(crate) fn open(path: &Path) -> Result<InputFile, Failure> {
+        let (name, bytes) = match path.to_str() {
+            Some("-") => ("<stdin>".to_owned(), read_all(io::stdin())),
+            _ => (path.display().to_string(), File::open(path).and_then(read_or_map)),
+        };
+        let bytes = bytes.map_err(|error| Failure::new(format_args!("cannot read `{name}`: {error}")))?;
+        Ok(InputFile { name, bytes })
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        (*self.bytes).as_ref()
+    }
+
+    /// Reports `error`, which is about this file.
+    pub(crate) fn failure(&self, error: tinsel::Error) -> Failure {
+        match error.offset() {
+            Some(offset) => Failure::in_text(error, &self.name, self.bytes(), offset),
+            None => Failure::new(format_args!("{}: {error}", self.name)),
+        }
+    }
+}
+
+fn read_all(mut reader: impl Read) -> io::Result<Box<dyn AsRef<[u8]>>> {
+    let mut bytes = Vec::new();
+    reader.read_to_end(&mut bytes)?;
+    Ok(Box::new(bytes))
+}
+
+#[expect(unsafe_code, reason = "mapping saves copying the file, and never touches what the reader skips")]
+fn read_or_map(file: File) -> io::Result<Box<dyn AsRef<[u8]>>> {
+    if file.metadata()?.len() < SMALLEST_MAPPED {
+        return read_all(file);
+    }
+    // SAFETY: Like any compiler or linker that maps its input, this relies on no one rewriting the file during
+    // the run. Tinsel's own output replaces a file and never rewrites it.
+    match unsafe { Mmap::map(&file) } {
+        Ok(map) => Ok(Box::new(map)),
+        Err(_) => read_all(file),
+    }
+}

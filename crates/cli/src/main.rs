@@ -1,0 +1,19 @@
+//! The `tinsel` program. `docs/cli.md` is its manual.
+
+mod arguments;
+mod compile;
+mod failure;
+mod input;
+mod output;
+mod watch;
+
+use std::process::ExitCode;
+
+use arguments::Command;
+
+fn main() -> ExitCode {
+    let result = arguments::parse(std::env::args_os()).and_then(|command| match command {
+        Command::Compile(arguments) => compile::run(&arguments),
+    });
+    result.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+}

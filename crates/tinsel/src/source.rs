@@ -1,0 +1,31 @@
+//! Where a compilation gets its functions.
+
+use tinsel_mir::{Function, Module, Result, Verifier};
+
+/// A module whose function bodies can be read in any order, on any thread.
+///
+/// [`Input`](crate::Input) is one. Implement it to translate from your own IR one function at a time, so that
+/// no more than one body for each thread is ever in memory.
+pub trait Source: Sync {
+    /// The symbols and data, which must pass [`verify_module`](tinsel_mir::verify_module).
+    fn module(&self) -> Result<&Module>;
+
+    /// The number of function bodies.
+    fn function_count(&self) -> usize;
+
+    /// Roughly how many instructions body number `index` has, for sharing the work between threads.
+    fn size_hint(&self, index: usize) -> usize;
+
+    /// Replaces the contents of `function` with body number `index`, which must pass
+    /// [`Verifier::verify_input`].
+    fn read_function(&self, index: usize, scratch: &mut Scratch, function: &mut Function) -> Result<()>;
+}
+
+/// One thread's buffers for reading functions.
+#[derive(Debug, Default)]
+pub struct Scratch {
+    /// For a source that checks its functions.
+    pub verifier: Verifier,
+    #[cfg(feature = "llvm")]
+    pub(crate) llvm: tinsel_llvm::Scratch,
+}
