@@ -1,6 +1,60 @@
 //! Reads LLVM IR, as bitcode or as text, into generic MIR.
+//!
+//! A [`Reader`] reads a module's symbols and data at once. Function bodies stay in the input until they are
+//! asked for, and then go straight into a [`Function`] that the caller reuses.
+//!
+//! ```no_run
+//! use tinsel_llvm::{ReadOptions, Reader, Scratch};
+//!
+//! let text = b"define i32 @twice(i32 %x) {\n  %sum = add i32 %x, %x\n  ret i32 %sum\n}";
+//! let reader = Reader::new(text, ReadOptions::default())?;
+//! let (mut scratch, mut function) = (Scratch::default(), tinsel_mir::Function::default());
+//! reader.read_function(0, &mut scratch, &mut function)?;
+//! assert_eq!(reader.module().symbols[function.symbol].display_name(), "twice");
+//! # Ok::<(), tinsel_mir::Error>(())
+//! ```
+//!
+//! `bitcode` and `text` know the two formats and nothing of MIR's instructions. Both describe a module in the
+//! terms of `ir`, which `module` translates, and both hand each instruction to `body`.
+
+/// An [`Invalid`](tinsel_mir::ErrorKind::Invalid) error.
+macro_rules! invalid {
+    ($($message:tt)+) => { tinsel_mir::Error::invalid(format_args!($($message)+)) };
+}
+
+/// An [`Unsupported`](tinsel_mir::ErrorKind::Unsupported) error that names a construct.
+macro_rules! unsupported {
+    ($($construct:tt)+) => { tinsel_mir::Error::unsupported(format_args!($($construct)+)) };
+}
+
+/// Returns an [`invalid!`] error.
+macro_rules! bail {
+    ($($message:tt)+) => { return Err(invalid!($($message)+)) };
+}
+
+/// Returns an [`invalid!`] error unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            bail!($($message)+);
+        }
+    };
+}
+
+mod bitcode;
+mod body;
+mod ir;
+mod limits;
+mod module;
+mod text;
 
 use tinsel_mir::{DataLayout, Error, Function, Module, Result, Symbol};
+
+use crate::body::{Body, Context};
+use crate::ir::Unit;
+use crate::ir::constants::ValueId;
+use crate::module::link::Plan;
+use crate::module::{Binding, Bindings};
 
 /// What the input leaves open, and which of its optional parts to read.
 #[derive(Clone, Copy)]
@@ -9,29 +63,120 @@ pub struct ReadOptions<'o> {
     pub default_layout: &'o dyn Fn(&str) -> Result<DataLayout>,
     /// Whether to read the metadata that says which accesses cannot overlap. Only optimization uses it.
     pub alias_metadata: bool,
+    /// The CPU to compile for, which `__nvvm_reflect` asks about. If it is empty, the module's own is taken.
+    pub cpu: &'o str,
 }
 
 impl Default for ReadOptions<'_> {
     fn default() -> Self {
-        ReadOptions { default_layout: &|_| Ok(DataLayout::default()), alias_metadata: false }
+        ReadOptions { default_layout: &|_| Ok(DataLayout::default()), alias_metadata: false, cpu: "" }
     }
 }
 
 /// The buffers that reading a function needs. Keep one for each thread.
 #[derive(Debug, Default)]
-pub struct Scratch {}
+pub struct Scratch {
+    body: body::Buffers,
+    bitcode: bitcode::Buffers,
+    text: text::Buffers,
+}
 
 /// A module whose function bodies are read on demand, in any order and on any thread.
 #[derive(Debug)]
 pub struct Reader<'a> {
     module: Module,
-    bodies: Vec<(Symbol, &'a [u8])>,
+    /// The program, and then its libraries.
+    inputs: Vec<Input<'a>>,
+    /// Each body's input, its global there, and its symbol.
+    bodies: Vec<(u32, ValueId, Symbol)>,
+    alias_metadata: bool,
+}
+
+#[derive(Debug)]
+struct Input<'a> {
+    unit: Unit<'a>,
+    format: Format<'a>,
+    bindings: Bindings,
+}
+
+/// What reading a body needs to know beyond the [`Unit`].
+#[derive(Debug)]
+enum Format<'a> {
+    Bitcode(Box<bitcode::Bitcode<'a>>),
+    Text(Box<text::Text<'a>>),
+}
+
+impl<'a> Input<'a> {
+    fn read(bytes: &'a [u8], options: &ReadOptions) -> Result<Input<'a>> {
+        if bytes.len() > limits::INPUT_BYTES {
+            return Err(unsupported!("an input of 4 GiB or more"));
+        }
+        let mut unit =
+            Unit { input_bytes: bytes.len(), attributes: vec![Default::default()], ..Unit::default() };
+        let format = if bitcode::is_bitcode(bytes) {
+            Format::Bitcode(Box::new(bitcode::read_module(bytes, options, &mut unit)?))
+        } else {
+            Format::Text(Box::new(text::read_module(bytes, options, &mut unit)?))
+        };
+        Ok(Input { unit, format, bindings: Bindings::default() })
+    }
 }
 
 impl<'a> Reader<'a> {
     /// Reads everything in `input` but the function bodies. The content tells bitcode from text.
-    pub fn new(_input: &'a [u8], _options: ReadOptions) -> Result<Reader<'a>> {
-        Err(Error::unsupported("LLVM IR"))
+    pub fn new(input: &'a [u8], options: ReadOptions) -> Result<Reader<'a>> {
+        Reader::with_libraries(input, &[], options)
+    }
+
+    /// Reads `input`, and takes the definitions that it lacks from the first of `libraries` that has them.
+    /// Only those that it reaches are taken, and they become internal. Only an error in `input` has an offset.
+    pub fn with_libraries(
+        input: &'a [u8],
+        libraries: &[&'a [u8]],
+        options: ReadOptions,
+    ) -> Result<Reader<'a>> {
+        let mut inputs = vec![Input::read(input, &options)?];
+        for (number, library) in (1..).zip(libraries) {
+            let mut library = Input::read(library, &options).map_err(|error| in_library(number, &error))?;
+            library.unit.globals.iter_mut().for_each(|global| global.offset = None);
+            inputs.push(library);
+        }
+        let mut reader =
+            Reader { module: Module::default(), inputs, bodies: Vec::new(), alias_metadata: false };
+        let mut plan = Plan::new(&reader.units())?;
+        reader.bind(&plan, options.cpu)?;
+        if !libraries.is_empty() {
+            let bindings: Vec<_> = reader.inputs.iter().map(|input| &input.bindings).collect();
+            let mut scratch = Scratch::default();
+            plan.prune(&reader.module, &bindings, |(input, global), function| {
+                reader.read_body(input, global as ValueId, &mut scratch, function)
+            })?;
+            reader.bind(&plan, options.cpu)?;
+        }
+        reader.alias_metadata = options.alias_metadata;
+        Ok(reader)
+    }
+
+    fn units(&self) -> Vec<&Unit<'a>> {
+        self.inputs.iter().map(|input| &input.unit).collect()
+    }
+
+    fn bind(&mut self, plan: &Plan, cpu: &str) -> Result<()> {
+        let (module, all_bindings) = module::translate(&self.units(), plan, cpu)?;
+        self.module = module;
+        self.bodies.clear();
+        for (number, (input, bindings)) in self.inputs.iter_mut().zip(all_bindings).enumerate() {
+            for (id, (global, &binding)) in input.unit.globals.iter().zip(&bindings.globals).enumerate() {
+                if let Binding::Symbol(symbol) = binding
+                    && global.body().is_some()
+                    && plan.emits(number, id)
+                {
+                    self.bodies.push((number as u32, id as ValueId, symbol));
+                }
+            }
+            input.bindings = bindings;
+        }
+        Ok(())
     }
 
     /// The symbols and data.
@@ -50,22 +195,51 @@ impl<'a> Reader<'a> {
     }
 
     /// The symbol that body number `index` defines.
+    ///
+    /// # Panics
+    /// If `index` is not below [`function_count`](Self::function_count). So do the other methods that take one.
     pub fn function_symbol(&self, index: usize) -> Symbol {
-        self.bodies[index].0
+        self.bodies[index].2
     }
 
     /// Roughly how many instructions body number `index` has.
     pub fn size_hint(&self, index: usize) -> usize {
-        self.bodies[index].1.len() / 8
+        let (input, global, _) = self.bodies[index];
+        let Input { unit, format, .. } = &self.inputs[input as usize];
+        let bytes_per_instruction = if matches!(format, Format::Bitcode(_)) { 8 } else { 56 };
+        unit.globals[global as usize].body().map_or(0, |body| body.len().div_ceil(bytes_per_instruction))
     }
 
-    /// Replaces the contents of `function` with body number `index`.
-    pub fn read_function(
-        &self,
-        _index: usize,
-        _scratch: &mut Scratch,
-        _function: &mut Function,
-    ) -> Result<()> {
-        Err(Error::unsupported("LLVM IR"))
+    /// Replaces the contents of `function` with body number `index`. What it gives is valid MIR: an input that
+    /// is not valid IR is an error. After an error, `function` holds nothing of use.
+    pub fn read_function(&self, index: usize, scratch: &mut Scratch, function: &mut Function) -> Result<()> {
+        let (input, global, _) = self.bodies[index];
+        self.read_body(input as usize, global, scratch, function)
     }
+
+    fn read_body(
+        &self,
+        number: usize,
+        global: ValueId,
+        scratch: &mut Scratch,
+        function: &mut Function,
+    ) -> Result<()> {
+        let Input { unit, format, bindings } = &self.inputs[number];
+        let context = Context { unit, bindings, module: &self.module, alias_metadata: self.alias_metadata };
+        let declaration = &unit.globals[global as usize];
+        let bytes = declaration.body().unwrap_or_default();
+        let result = Body::new(context, global, &mut scratch.body, function).and_then(|body| match format {
+            Format::Bitcode(bitcode) => bitcode.read_body(bytes, body, &mut scratch.bitcode),
+            Format::Text(text) => text.read_body(bytes, body, &mut scratch.text),
+        });
+        result.map_err(|error| declaration.blame(error)).map_err(|error| match number {
+            0 => error,
+            _ => in_library(number, &error),
+        })
+    }
+}
+
+/// `error` without its offset, which the caller would look up in the program.
+fn in_library(number: usize, error: &Error) -> Error {
+    Error::new(error.kind(), format_args!("in linked library {number}: {error}"))
 }

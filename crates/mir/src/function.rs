@@ -5,6 +5,7 @@ use std::ops::{Index, IndexMut};
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
+use crate::alias::AliasTags;
 use crate::call::CatchType;
 use crate::{
     Align, CallSite, CallSiteId, CpuId, InlineAsm, LandingPad, LandingPadId, LaunchBounds, List, Llt, Node,
@@ -159,6 +160,8 @@ pub struct Function {
     pub labels: Vec<(Symbol, Block)>,
     /// Each instruction's place in the source. It stays empty without debug information.
     pub locations: SecondaryMap<Value, SourceLocation>,
+    /// What the payloads of loads and stores stand for.
+    pub alias_tags: AliasTags,
     bytes: Pool<u8>,
     /// Shuffle masks and jump tables, each after its length.
     tables: Vec<i32>,
@@ -183,6 +186,7 @@ impl Function {
         self.inline_asm.clear();
         self.labels.clear();
         self.locations.clear();
+        self.alias_tags.clear();
         self.bytes.clear();
         self.tables.clear();
         self.has_aliases = false;

@@ -4,6 +4,7 @@
 //! compiled and dropped one at a time, on any thread. A function is in SSA form over generic operations
 //! ([`Op`]); selection turns it into a [`machine::MachineFunction`].
 
+pub mod alias;
 mod call;
 pub mod cfg;
 pub mod code;

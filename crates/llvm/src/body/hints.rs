@@ -1,0 +1,205 @@
+//! Metadata on instructions: branch weights, facts about memory, and places in the source.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use tinsel_mir::alias::{AccessFacts, AliasScope, TypeStep};
+use tinsel_mir::{Block, Flags, Op, Result, SourceLocation};
+
+use super::Body;
+use crate::ir::metadata::{AccessHints, Hints, Metadata, MetadataId, Metadatum};
+use crate::limits;
+
+/// The MIR that an LLVM instruction became.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Site {
+    block: Block,
+    /// Positions in the function's order.
+    start: u32,
+    end: u32,
+}
+
+/// What one function's metadata has been converted to.
+#[derive(Debug, Default)]
+pub(super) struct Cache {
+    tags: FxHashMap<AccessHints, u32>,
+    /// Each scope's source file.
+    files: FxHashMap<MetadataId, Option<u32>>,
+    last_file: Option<(MetadataId, Option<u32>)>,
+}
+
+impl Cache {
+    pub(super) fn clear(&mut self) {
+        // Clearing a map takes time for its capacity, which one large function would leave to all the others.
+        self.tags.shrink_to(4 * self.tags.len() + 64);
+        self.tags.clear();
+        self.files.shrink_to(4 * self.files.len() + 64);
+        self.files.clear();
+        self.last_file = None;
+    }
+}
+
+impl Body<'_> {
+    /// The site of the instruction that is about to be translated.
+    #[inline]
+    pub(crate) fn open_site(&self) -> Site {
+        let start = self.function.order.items.len() as u32;
+        Site { block: self.block, start, end: start }
+    }
+
+    /// `site`, now that its instruction has been translated.
+    #[inline]
+    pub(crate) fn close_site(&self, site: Site) -> Site {
+        Site { end: self.function.order.items.len() as u32, ..site }
+    }
+
+    /// Applies what `hints` say. A form that is not understood says nothing.
+    pub(crate) fn apply_hints(&mut self, site: Site, hints: &Hints, metadata: &dyn Metadata) -> Result<()> {
+        let [inst] = self.function.order.items[site.start as usize..site.end as usize] else { return Ok(()) };
+        let node = self.function[inst];
+        match node.op {
+            Op::Branch | Op::Switch => self.weigh_edges(site.block, hints.weights, metadata)?,
+            Op::Select if hints.unpredictable => {
+                self.function[inst] = node.with_flags(node.flags() | Flags::UNPREDICTABLE);
+            }
+            Op::Load | Op::Store if self.context.alias_metadata => {
+                let invariant = hints.invariant && node.op == Op::Load;
+                let access = node.access().invariant(invariant).nontemporal(hints.nontemporal);
+                let tag = self.alias_tag(hints.access, metadata)?;
+                self.function[inst] = node.with_access(access).with_payload(tag);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn weigh_edges(
+        &mut self,
+        block: Block,
+        weights: Option<MetadataId>,
+        metadata: &dyn Metadata,
+    ) -> Result<()> {
+        let tuple = metadata.tuple(weights)?;
+        self.budget.spend(tuple.len() as u64 / 4)?;
+        let edges = &mut self.function.edges[self.function.blocks[block].edges];
+        let Some((&name, rest)) = tuple.split_first() else { return Ok(()) };
+        if *metadata.string(name)? == *b"branch_weights" {
+            // A string may come first and say where the weights are from.
+            let weights = rest.iter().filter_map(|&weight| metadata.int(weight).transpose());
+            let weights = weights.collect::<Result<SmallVec<[i64; 4]>>>()?;
+            if weights.len() == edges.len() {
+                edges.iter_mut().zip(weights).for_each(|(edge, weight)| edge.weight = weight as u32);
+            }
+        }
+        Ok(())
+    }
+
+    fn alias_tag(&mut self, hints: AccessHints, metadata: &dyn Metadata) -> Result<u32> {
+        if hints == AccessHints::default() {
+            return Ok(0);
+        }
+        if let Some(&tag) = self.buffers.hints.tags.get(&hints) {
+            return Ok(tag);
+        }
+        let path = type_path(hints.tbaa, metadata)?;
+        let (scopes, outside) = (scopes(hints.scopes, metadata)?, scopes(hints.noalias, metadata)?);
+        let range = match metadata.tuple(hints.range)?[..] {
+            [low, high] => metadata.int(low)?.zip(metadata.int(high)?),
+            _ => None,
+        };
+        let facts = AccessFacts { path: &path, scopes: &scopes, outside: &outside, range };
+        let tag = self.function.alias_tags.add(&facts);
+        self.buffers.hints.tags.insert(hints, tag);
+        Ok(tag)
+    }
+
+    /// Puts `site` at a line and a column of the file that `scope` is in.
+    pub(crate) fn locate_site(
+        &mut self,
+        site: Site,
+        scope: Option<MetadataId>,
+        (line, column): (u32, u32),
+        metadata: &dyn Metadata,
+    ) -> Result<()> {
+        let Some(file) = self.source_file(scope, metadata)? else { return Ok(()) };
+        let function = &mut *self.function;
+        for inst in &function.order.items[site.start as usize..site.end as usize] {
+            function.locations[*inst] = SourceLocation { file, line, column };
+        }
+        Ok(())
+    }
+
+    /// Puts the function where its `DISubprogram` says.
+    pub(crate) fn locate_function(&mut self, subprogram: MetadataId, metadata: &dyn Metadata) -> Result<()> {
+        if let Metadatum::Scope { line, .. } = metadata.get(subprogram)?
+            && let Some(file) = self.source_file(Some(subprogram), metadata)?
+        {
+            self.function.attributes.location = SourceLocation { file, line, column: 0 };
+        }
+        Ok(())
+    }
+
+    fn source_file(&mut self, scope: Option<MetadataId>, metadata: &dyn Metadata) -> Result<Option<u32>> {
+        let (Some(scope), cache) = (scope, &mut self.buffers.hints) else { return Ok(None) };
+        if let Some((_, file)) = cache.last_file.filter(|last| last.0 == scope) {
+            return Ok(file);
+        }
+        let mut cached = |id, find: &mut dyn FnMut() -> Result<Option<u32>>| match cache.files.get(&id) {
+            Some(&file) => Ok(file),
+            None => find().inspect(|&file| _ = cache.files.insert(id, file)),
+        };
+        let file = match metadata.get(scope)? {
+            Metadatum::Scope { file: Some(file), .. } => cached(file, &mut || {
+                Ok(metadata.path(Some(file))?.and_then(|path| self.context.bindings.source_file(&path)))
+            })?,
+            _ => None,
+        };
+        cache.last_file = Some((scope, file));
+        Ok(file)
+    }
+}
+
+/// The types that enclose an access, from its TBAA tag's base type to the root. Empty for an unknown form.
+fn type_path(tag: Option<MetadataId>, metadata: &dyn Metadata) -> Result<SmallVec<[TypeStep; 8]>> {
+    let mut path = SmallVec::new();
+    let tag = metadata.tuple(tag)?;
+    let &[Some(mut ty), Some(_), offset, ..] = &tag[..] else { return Ok(path) };
+    let Some(mut offset) = metadata.int(offset)? else { return Ok(path) };
+    loop {
+        ensure!(!path.iter().any(|step: &TypeStep| step.ty == ty), "a TBAA type contains itself");
+        let Metadatum::Tuple(node) = metadata.get(ty)? else { return Ok(SmallVec::new()) };
+        path.push(TypeStep { ty, offset: offset as u64 });
+        let (name, members) = match &node[..] {
+            [] | [_] => return Ok(path),
+            [name, members @ ..] => (*name, members),
+        };
+        // A type in the size-aware format starts with its parent, not with a name.
+        if path.len() == limits::TBAA_DEPTH || !matches!(metadata.node(name)?, Metadatum::String(_)) {
+            return Ok(SmallVec::new());
+        }
+        let mut covering = None;
+        for member in members.chunks(2) {
+            let start = if let [_, start] = member {
+                metadata.int(*start)?
+            } else {
+                (members.len() == 1).then_some(0)
+            };
+            match start {
+                Some(start) if start <= offset => {
+                    covering = member[0].map(|ty| (ty, offset.wrapping_sub(start)))
+                }
+                Some(_) => break,
+                None => return Ok(SmallVec::new()),
+            }
+        }
+        let Some(next) = covering else { return Ok(SmallVec::new()) };
+        (ty, offset) = next;
+    }
+}
+
+fn scopes(list: Option<MetadataId>, metadata: &dyn Metadata) -> Result<SmallVec<[AliasScope; 8]>> {
+    let scope = |scope: Option<MetadataId>| match (scope, &metadata.tuple(scope)?[..]) {
+        (Some(scope), &[_, Some(domain), ..]) => Ok(AliasScope { domain, scope }),
+        _ => Err(invalid!("an alias scope needs an identity and a domain")),
+    };
+    metadata.tuple(list)?.into_iter().map(scope).collect()
+}

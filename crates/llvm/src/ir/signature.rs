@@ -1,0 +1,116 @@
+//! Function types and their attributes, as MIR signatures.
+
+use smallvec::{Array, SmallVec};
+use tinsel_mir::{Param, ParamFlags, Result, Signature};
+
+use super::attributes::{Attributes, ParamTraits};
+use super::opcodes;
+use super::types::{Type, Types};
+use crate::limits;
+
+/// A function's type and attributes, as its declaration or a call states them.
+pub(crate) struct Prototype<'p, Params> {
+    pub convention: u32,
+    pub result: Type,
+    pub params: Params,
+    /// For a variadic function, how many of `params` are fixed.
+    pub variadic_after: Option<usize>,
+    /// A direct call has its own attributes and the callee's.
+    pub attributes: [&'p Attributes; 2],
+}
+
+impl<Params: Iterator<Item = Type>> Prototype<'_, Params> {
+    /// Fills in the empty `signature`, with each aggregate as its leaves.
+    #[inline]
+    pub(crate) fn flatten(self, types: &Types, signature: &mut Signature) -> Result<()> {
+        signature.conv = opcodes::convention(self.convention)?;
+        self.attributes.iter().try_for_each(|attributes| attributes.check())?;
+        let mut traits = self.attributes.map(|attributes| &attributes.params[..]);
+        if self.result != Type::VOID {
+            push(types, self.result, 0, &mut traits, &mut signature.results)?;
+        }
+        let mut fixed = 0;
+        for (index, ty) in self.params.enumerate() {
+            push(types, ty, index as u32 + 1, &mut traits, &mut signature.params)?;
+            if self.variadic_after == Some(index + 1) {
+                fixed = signature.params.len() as u32;
+            }
+        }
+        signature.variadic_after = self.variadic_after.map(|_| fixed);
+        Ok(())
+    }
+}
+
+/// Adds the parameter at `position`, and takes its traits off the front of each list.
+#[inline]
+fn push<A: Array<Item = Param>>(
+    types: &Types,
+    ty: Type,
+    position: u32,
+    lists: &mut [&[ParamTraits]; 2],
+    params: &mut SmallVec<A>,
+) -> Result<()> {
+    let first = params.len();
+    if ty.is_single() {
+        params.push(Param::new(ty.llt));
+    } else {
+        push_fields(types, ty, params)?;
+    }
+    // The callee's come first, so that the call's override them.
+    for list in lists.iter_mut().rev() {
+        while let Some((traits, rest)) = list.split_first().filter(|(traits, _)| traits.position <= position)
+        {
+            *list = rest;
+            if traits.position == position {
+                params[first..].iter_mut().try_for_each(|param| apply(types, traits, param))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn push_fields<A: Array<Item = Param>>(types: &Types, ty: Type, params: &mut SmallVec<A>) -> Result<()> {
+    let layout = types.layout(ty)?;
+    if params.len() + layout.leaves as usize > limits::SIGNATURE_LEAVES {
+        return Err(unsupported!(
+            "a signature whose aggregates hold over {} values",
+            limits::SIGNATURE_LEAVES
+        ));
+    }
+    let mut bytes = argument_bytes(layout.bytes)?;
+    for (llt, offset) in types.leaves(ty)? {
+        let field = Param::new(llt).with(ParamFlags::FIELD);
+        params.push(Param {
+            align: layout.align,
+            bytes: std::mem::take(&mut bytes),
+            offset: offset as u32,
+            ..field
+        });
+    }
+    Ok(())
+}
+
+fn apply(types: &Types, traits: &ParamTraits, param: &mut Param) -> Result<()> {
+    let extensions = ParamFlags::ZEXT | ParamFlags::SEXT;
+    let is_pointer = Type::of(param.ty).is_scalar_pointer() && !param.flags.contains(ParamFlags::FIELD);
+    param.flags |= traits.flags & if is_pointer { !extensions } else { extensions };
+    ensure!(!param.flags.contains(extensions), "a parameter is both `zeroext` and `signext`");
+    if traits.flags.intersects(ParamFlags::BYVAL | ParamFlags::SRET | ParamFlags::NEST) {
+        ensure!(is_pointer, "`byval`, `sret` and `nest` apply only to pointers");
+    }
+    if traits.flags.contains(ParamFlags::BYVAL) {
+        let layout = types.layout(traits.copied)?;
+        param.bytes = argument_bytes(layout.bytes)?;
+        param.align = traits.stack_align.or(traits.align).unwrap_or(layout.align.max(param.align));
+    } else if let Some(align) = if is_pointer { traits.align } else { traits.stack_align } {
+        param.align = align;
+    }
+    Ok(())
+}
+
+fn argument_bytes(bytes: u64) -> Result<u32> {
+    if bytes > limits::STACK_OBJECT_BYTES {
+        return Err(unsupported!("an argument or result of {bytes} bytes"));
+    }
+    Ok(bytes as u32)
+}

@@ -1,0 +1,180 @@
+//! Gives each global its symbol.
+
+use cranelift_entity::EntityRef;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tinsel_mir::{
+    Align, ComdatId, CpuId, CpuRequest, Linkage, Module, Result, Symbol, SymbolData, SymbolFlags, SymbolKind,
+    Visibility,
+};
+
+use super::link::{Plan, Role};
+use super::{Binding, Bindings};
+use crate::body::Intrinsic;
+use crate::ir::{self, Global, GlobalKind, Unit};
+
+/// The alignment that llc gives a variable of more bytes than this, if it states none.
+const LARGE_VARIABLE_BYTES: u64 = 16;
+
+/// Adds the symbols of `units` to `module`. What needs the value of a constant is left for `data::define`.
+pub(super) fn declare(units: &[&Unit], plan: &Plan, module: &mut Module) -> Result<Vec<Bindings>> {
+    module.comdats = units[0].comdats.iter().cloned().collect();
+    module.symbols.reserve(units[0].globals.len());
+    let mut cpus = FxHashMap::default();
+    let mut all = Vec::with_capacity(units.len());
+    for (index, unit) in units.iter().enumerate() {
+        let mut bindings = Bindings { cpus: vec![None; unit.attributes.len()], ..Bindings::default() };
+        bindings.globals.reserve_exact(unit.globals.len());
+        for (id, global) in unit.globals.iter().enumerate() {
+            let binding = match special_binding(unit, global) {
+                Some(binding) => binding,
+                None if plan.role(index, id) != Role::Own => Binding::Omitted,
+                None => {
+                    let mut symbol =
+                        describe(unit, global, module.symbols.len()).map_err(|error| global.blame(error))?;
+                    if index > 0 && global.is_defined() {
+                        (symbol.comdat, symbol.visibility) = (None, Visibility::Default);
+                        if !symbol.linkage.is_local() {
+                            symbol.linkage = Linkage::Internal;
+                        }
+                    }
+                    let cpu = &mut bindings.cpus[global.attributes as usize];
+                    if cpu.is_none() && global.body().is_some() {
+                        *cpu = request_cpu(unit, global, &mut cpus, module);
+                    }
+                    Binding::Symbol(module.symbols.push(symbol))
+                }
+            };
+            bindings.globals.push(binding);
+        }
+        for &(function, block) in &unit.labels {
+            if unit.globals.get(function as usize).is_some_and(|global| global.body().is_some())
+                && let Binding::Symbol(owner) = bindings.globals[function as usize]
+            {
+                let label = SymbolData::new([], SymbolKind::Label { function: owner });
+                let label = module.symbols.push(SymbolData { linkage: Linkage::Private, ..label });
+                bindings.labels.insert((function, block), label);
+            }
+        }
+        all.push(bindings);
+    }
+    for ((unit, id), (other_unit, other_id)) in plan.redirections() {
+        all[unit].globals[id] = all[other_unit].globals[other_id];
+    }
+    Ok(all)
+}
+
+/// The binding of a global that gets no symbol.
+pub(super) fn special_binding(unit: &Unit, global: &Global) -> Option<Binding> {
+    match global.kind {
+        GlobalKind::Function { body: None, .. } => Intrinsic::from_name(&global.name).map(Binding::Intrinsic),
+        _ if global.linkage == ir::Linkage::Appending => Some(Binding::Omitted),
+        _ => (*unit.sections[global.section? as usize] == *b"llvm.metadata").then_some(Binding::Annotation),
+    }
+}
+
+fn request_cpu<'u>(
+    unit: &'u Unit,
+    global: &Global,
+    known: &mut FxHashMap<&'u CpuRequest, CpuId>,
+    module: &mut Module,
+) -> Option<CpuId> {
+    let request = &unit.attributes[global.attributes as usize].function.as_ref()?.cpu;
+    let is_stated = !request.cpu.is_empty() || !request.features.is_empty();
+    is_stated.then(|| *known.entry(request).or_insert_with(|| module.cpus.push(request.clone())))
+}
+
+/// The symbol for `global`. An alias or an ifunc points at itself for now.
+fn describe(unit: &Unit, global: &Global, number: usize) -> Result<SymbolData> {
+    let attributes = &unit.attributes[global.attributes as usize];
+    let traits = attributes.function.as_deref();
+    let defined = global.is_defined();
+    let mut align = global.align.unwrap_or_default();
+    let kind = match global.kind {
+        GlobalKind::Function { convention, .. } => {
+            // A call has a signature of its own, and a body reports what is wrong with this one.
+            SymbolKind::Function {
+                signature: Box::new(unit.signature(global, convention).unwrap_or_default()),
+                defined,
+            }
+        }
+        GlobalKind::Variable { .. } => {
+            attributes.check()?;
+            let layout = unit.types.layout(global.ty);
+            let layout = if defined { layout? } else { layout.unwrap_or_default() };
+            align = match global.align {
+                Some(stated) if global.section.is_some() || !defined => stated,
+                None if defined && layout.bytes > LARGE_VARIABLE_BYTES => {
+                    layout.align.max(Align::covering(LARGE_VARIABLE_BYTES))
+                }
+                _ => align.max(layout.align),
+            };
+            SymbolKind::Data { bytes: layout.bytes, contents: None }
+        }
+        GlobalKind::Alias { .. } => SymbolKind::Alias { target: Symbol::new(number), offset: 0 },
+        GlobalKind::IFunc { .. } => SymbolKind::IFunc { resolver: Symbol::new(number) },
+    };
+    let linkage = match global.linkage {
+        ir::Linkage::External | ir::Linkage::AvailableExternally | ir::Linkage::Appending => {
+            Linkage::External
+        }
+        ir::Linkage::Internal => Linkage::Internal,
+        ir::Linkage::Private => Linkage::Private,
+        ir::Linkage::Weak => Linkage::Weak,
+        ir::Linkage::Common => Linkage::Common,
+    };
+    ensure!(
+        defined || matches!(linkage, Linkage::External | Linkage::Weak),
+        "a declaration cannot be {linkage}"
+    );
+    let is_variable = matches!(global.kind, GlobalKind::Variable { .. });
+    ensure!(is_variable || linkage != Linkage::Common, "only a variable can be common");
+    // A first byte of 1 asks that the name be left as it is, which on ELF every name is.
+    let name: Box<[u8]> = match global.name.strip_prefix(b"\x01").unwrap_or(&global.name) {
+        [] if !linkage.is_local() => format!("__unnamed_{number}").into_bytes().into(),
+        name => Box::from(name),
+    };
+    ensure!(!name.contains(&0), "a name cannot hold a zero byte");
+    let mut flags = global.flags;
+    flags.set(SymbolFlags::NO_LAZY_BINDING, traits.is_some_and(|traits| traits.no_lazy_binding));
+    let section = global.section.map(|section| unit.sections[section as usize].clone());
+    Ok(SymbolData {
+        name,
+        kind,
+        linkage,
+        visibility: global.visibility,
+        flags,
+        tls: global.tls,
+        space: global.space,
+        align,
+        section: section.or_else(|| traits?.section.clone()).filter(|_| defined),
+        comdat: global.comdat.filter(|_| defined).map(ComdatId::from_u32),
+    })
+}
+
+/// Points each alias past any other aliases, at a definition.
+pub(super) fn resolve_aliases(module: &mut Module) -> Result<()> {
+    let mut chain = Vec::new();
+    let mut seen = FxHashSet::default();
+    for start in module.symbols.keys() {
+        let mut end = start;
+        while let SymbolKind::Alias { target, offset } = module.symbols[end].kind {
+            ensure!(seen.insert(end), "the alias `@{}` names itself", module.symbols[end].display_name());
+            chain.push((end, offset));
+            end = target;
+        }
+        let mut total = 0i64;
+        while let Some((alias, offset)) = chain.pop() {
+            let is_definition = module.symbols[end].is_defined()
+                && !matches!(module.symbols[end].kind, SymbolKind::Label { .. });
+            ensure!(
+                is_definition,
+                "the alias `@{}` must name a definition",
+                module.symbols[alias].display_name()
+            );
+            seen.remove(&alias);
+            total = total.wrapping_add(offset);
+            module.symbols[alias].kind = SymbolKind::Alias { target: end, offset: total };
+        }
+    }
+    Ok(())
+}
