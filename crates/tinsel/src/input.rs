@@ -48,7 +48,11 @@ impl<'a> Input<'a> {
         #[cfg(feature = "llvm")]
         {
             let alias_metadata = options.tier == Tier::Optimizing;
-            let options = tinsel_llvm::ReadOptions { default_layout: &default_layout, alias_metadata };
+            let options = tinsel_llvm::ReadOptions {
+                default_layout: &default_layout,
+                alias_metadata,
+                ..Default::default()
+            };
             Ok(Input(Format::Llvm(Box::new(tinsel_llvm::Reader::new(bytes, options)?))))
         }
         #[cfg(not(feature = "llvm"))]
