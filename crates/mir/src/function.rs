@@ -192,6 +192,56 @@ impl Function {
         self.has_aliases = false;
     }
 
+    /// Makes this a copy of `source`, in the memory that it already has.
+    pub fn copy_from(&mut self, source: &Function) {
+        fn refill<K: EntityRef, V: Clone>(map: &mut PrimaryMap<K, V>, source: &PrimaryMap<K, V>) {
+            map.clear();
+            map.reserve(source.len());
+            source.values().for_each(|value| _ = map.push(value.clone()));
+        }
+        // Naming every field makes a new one an error here.
+        let Function {
+            symbol,
+            signature,
+            attributes,
+            nodes,
+            blocks,
+            order,
+            lists,
+            edges,
+            slots,
+            calls,
+            landing_pads,
+            catch_types,
+            externals,
+            inline_asm,
+            labels,
+            locations,
+            bytes,
+            tables,
+            has_aliases,
+            alias_tags,
+        } = source;
+        (self.symbol, self.attributes, self.has_aliases) = (*symbol, *attributes, *has_aliases);
+        self.signature.clone_from(signature);
+        refill(&mut self.nodes, nodes);
+        refill(&mut self.blocks, blocks);
+        refill(&mut self.slots, slots);
+        refill(&mut self.calls, calls);
+        refill(&mut self.landing_pads, landing_pads);
+        self.order.items.clone_from(&order.items);
+        self.lists.items.clone_from(&lists.items);
+        self.edges.items.clone_from(&edges.items);
+        self.bytes.items.clone_from(&bytes.items);
+        self.catch_types.clone_from(catch_types);
+        self.externals.clone_from(externals);
+        self.inline_asm.clone_from(inline_asm);
+        self.labels.clone_from(labels);
+        self.locations.clone_from(locations);
+        self.tables.clone_from(tables);
+        self.alias_tags.clone_from(alias_tags);
+    }
+
     /// The type of `value`.
     #[inline]
     pub fn ty(&self, value: Value) -> Llt {
@@ -316,7 +366,7 @@ impl Function {
 
     /// Points a whole chain of aliases at its end, so that no chain is walked twice.
     #[inline]
-    fn resolve_and_shorten(&mut self, mut value: Value) -> Value {
+    pub(crate) fn resolve_and_shorten(&mut self, mut value: Value) -> Value {
         let end = self.resolve(value);
         while value != end {
             value = std::mem::replace(&mut self.nodes[value].args[0], end);

@@ -5,6 +5,7 @@
 //! ([`Op`]); selection turns it into a [`machine::MachineFunction`].
 
 pub mod alias;
+pub mod builder;
 mod call;
 pub mod cfg;
 pub mod code;

@@ -160,13 +160,13 @@ impl Verifier {
         self.dominators.compute(&self.cfg);
         for &(definer, user) in &self.distant_uses {
             let Some(to) = self.cfg.position(user.block) else { continue };
-            if !self.cfg.position(definer).is_some_and(|from| self.dominators.dominates(from, to)) {
-                self.culprit = Some(function.insts(user.block)[user.position as usize - 1]);
-                return Err(
-                    format!("an operand is defined in {definer}, which does not dominate this use").into()
-                );
-            }
+            let dominates =
+                self.cfg.position(definer).is_some_and(|from| self.dominators.dominates(from, to));
+            self.culprit = Some(function.insts(user.block)[user.position as usize - 1]);
+            require!(definer != user.block, "an operand is used before it is defined");
+            require!(dominates, "an operand is defined in {definer}, which does not dominate this use");
         }
+        self.culprit = None;
         Ok(())
     }
 
@@ -238,9 +238,12 @@ impl Verifier {
         };
         let place = self.places.get(definition.index()).copied().unwrap_or(Place::NOWHERE);
         require!(place != Place::NOWHERE, "an operand is defined in no block");
-        if place.block == user.block {
-            require!(place.position < user.position, "an operand is used before it is defined");
-        } else if place.block != Block::ENTRY {
+        let is_evident = if place.block == user.block {
+            place.position < user.position
+        } else {
+            place.block == Block::ENTRY
+        };
+        if !is_evident {
             self.distant_uses.push((place.block, user));
         }
         Ok(())

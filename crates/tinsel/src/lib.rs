@@ -3,6 +3,7 @@
 mod backend;
 mod compiler;
 mod input;
+mod native;
 mod pipeline;
 mod source;
 mod targets;
@@ -12,6 +13,11 @@ pub use compiler::{Artifact, Compiler};
 pub use input::{Input, InputOptions};
 pub use pipeline::Threads;
 pub use source::{Scratch, Source};
+pub use tinsel_emit::{NativeCompiler, NativeTarget};
 pub use tinsel_mir as mir;
-pub use tinsel_mir::{CpuRequest, Error, ErrorKind, Result};
+pub use tinsel_mir::builder::{FunctionBuilder, ModuleBuilder, Operand, Successor, Variable};
+pub use tinsel_mir::{
+    Access, Align, Block, CallConv, CpuRequest, Error, ErrorKind, Flags, FloatCond, IntCond, Linkage, Llt,
+    Ordering, Param, ParamFlags, ReduceOp, Result, RmwOp, Signature, SourceLocation, Symbol, Value,
+};
 pub use tinsel_select::{Observer, Options, Relocation, Snapshot, Stage, Tier};

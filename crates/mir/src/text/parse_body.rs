@@ -6,6 +6,7 @@ use super::lexer::Token;
 use super::parse_module;
 use super::parser::Parser;
 use super::print_body::implied_signature;
+use crate::alias::{AccessFacts, AliasScope, AliasTags, TypeStep};
 use crate::{
     Block, CallSiteId, Clause, Error, Function, InlineAsm, LandingPad, Llt, Result, StackSlotData,
     SymbolData, SymbolKind, Value,
@@ -104,6 +105,9 @@ impl<'a> Body<'a, '_> {
         } else if parser.eat_word("selector") {
             parser.entry_number(function.catch_types.len() + 1)?;
             function.catch_types.push(if parser.eat_word("any") { None } else { Some(parser.symbol()?) });
+        } else if parser.eat_word("tag") {
+            parser.entry_number(function.alias_tags.count() as usize + 1)?;
+            alias_tag(parser, &mut function.alias_tags)?;
         } else if parser.eat_word("pad") {
             parser.entry_number(function.landing_pads.len())?;
             function.landing_pads.push(landing_pad(parser)?);
@@ -202,6 +206,29 @@ fn inline_asm(parser: &mut Parser) -> Result<InlineAsm> {
         }
     }
     Ok(asm)
+}
+
+fn alias_tag(parser: &mut Parser, tags: &mut AliasTags) -> Result<()> {
+    let (mut path, mut scopes, mut outside, mut range) = (Vec::new(), Vec::new(), Vec::new(), None);
+    loop {
+        match parser.word("`path`, `scopes`, `outside` or `range`")? {
+            "path" => parser.list(*b"[]", |parser| {
+                parser.pair().map(|(ty, offset)| path.push(TypeStep { ty, offset }))
+            })?,
+            word @ ("scopes" | "outside") => {
+                let list = if word == "scopes" { &mut scopes } else { &mut outside };
+                parser.list(*b"[]", |parser| {
+                    parser.pair().map(|(domain, scope)| list.push(AliasScope { domain, scope }))
+                })?;
+            }
+            "range" => range = Some(parser.pair()?),
+            _ => return Err(parser.error("an alias tag has no such part")),
+        }
+        if !parser.eat_mark(b',') {
+            tags.add(&AccessFacts { path: &path, scopes: &scopes, outside: &outside, range });
+            return Ok(());
+        }
+    }
 }
 
 fn landing_pad(parser: &mut Parser) -> Result<LandingPad> {

@@ -164,10 +164,17 @@ impl<'a> Parser<'a> {
         Align::new(self.number()?).ok_or_else(|| self.error("an alignment is a power of two"))
     }
 
+    /// `1:2`.
+    pub(super) fn pair<A: TryFrom<i128>, B: TryFrom<i128>>(&mut self) -> Result<(A, B)> {
+        let first = self.number()?;
+        self.mark(b':')?;
+        Ok((first, self.number()?))
+    }
+
     pub(super) fn location(&mut self) -> Result<SourceLocation> {
-        let file = self.number()?;
-        let [line, column] = [(); 2].map(|()| self.mark(b':').and_then(|()| self.number()));
-        Ok(SourceLocation { file, line: line?, column: column? })
+        let (file, line) = self.pair()?;
+        self.mark(b':')?;
+        Ok(SourceLocation { file, line, column: self.number()? })
     }
 
     pub(super) fn bytes(&mut self) -> Result<Vec<u8>> {

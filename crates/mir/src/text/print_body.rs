@@ -110,6 +110,24 @@ impl<'a> BodyPrinter<'a> {
                 None => writeln!(out, "    selector {selector} = any")?,
             }
         }
+        for tag in 1..=function.alias_tags.count() {
+            let facts = function.alias_tags.get(tag);
+            let path = facts.path.iter().map(|step| format!("{}:{}", step.ty, step.offset));
+            write!(out, "    tag {tag} = path [{}]", list(path))?;
+            for (word, scopes) in [("scopes", facts.scopes), ("outside", facts.outside)] {
+                if !scopes.is_empty() {
+                    write!(
+                        out,
+                        ", {word} [{}]",
+                        list(scopes.iter().map(|at| format!("{}:{}", at.domain, at.scope)))
+                    )?;
+                }
+            }
+            if let Some((low, high)) = facts.range {
+                write!(out, ", range {low}:{high}")?;
+            }
+            writeln!(out)?;
+        }
         for (id, pad) in &function.landing_pads {
             let clauses = pad.clauses.iter().map(|clause| match clause {
                 Clause::Catch(selector) => format!("catch {selector}"),

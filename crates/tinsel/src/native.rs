@@ -1,0 +1,48 @@
+//! Targets that produce machine code.
+
+use std::io::Write;
+
+use tinsel_emit::{NativeCompiler, NativeTarget};
+use tinsel_mir::code::Code;
+use tinsel_mir::{Error, Function, Module, Result};
+use tinsel_object::Image;
+use tinsel_select::{Observer, Options};
+
+use crate::{Backend, FileType};
+
+impl<T: NativeTarget> Backend for NativeCompiler<T> {
+    type Batch = Code;
+
+    const DATA_LAYOUT: &'static str = T::DATA_LAYOUT;
+    const FILE_TYPE: FileType = FileType::Object;
+
+    fn new(options: &Options) -> Result<Self> {
+        NativeCompiler::new(options)
+    }
+
+    fn compile(
+        &mut self,
+        module: &Module,
+        function: &mut Function,
+        code: &mut Code,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        NativeCompiler::compile(self, module, function, code, observer)
+    }
+
+    fn write(
+        _: &Options,
+        module: &Module,
+        batches: &[Code],
+        file_type: FileType,
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        if file_type == FileType::Assembly {
+            return Err(Error::unsupported("assembly output for this target"));
+        }
+        let machine = T::ELF;
+        let mut image = Image::new(module, batches, &machine)?;
+        image.add_debug_info()?;
+        image.write_elf(out)
+    }
+}
