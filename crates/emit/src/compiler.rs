@@ -96,7 +96,7 @@ impl<T: NativeTarget> NativeCompiler<T> {
 
         let (bytes, align) = self.slots.place(machine, first_spill, T::STACK_ALIGN)?;
         let (frame, bases) = T::frame(
-            &FrameRequest { function, bytes, align, saved: allocation.written() & callee_saved },
+            &FrameRequest { function, machine, bytes, align, saved: allocation.written() & callee_saved },
             &state,
         )?;
         let output = &mut self.output;

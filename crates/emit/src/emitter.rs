@@ -1,5 +1,6 @@
 //! Walks the pieces of a function and has the target encode their instructions and edits.
 
+use smallvec::SmallVec;
 use tinsel_mir::machine::{Anchor, InstFlags, MachineBlock, MachineInst, Opcode, Operand, Role, VReg};
 use tinsel_mir::{Error, Function, FunctionFlags, Module, Op, StackSlot, Value};
 use tinsel_regalloc::Edit;
@@ -76,6 +77,34 @@ impl<'a, T: NativeTarget> Emitter<'a, T> {
         self.error.get_or_insert(error);
     }
 
+    /// Encodes an instruction of the target's own choosing, with `registers` in a `MachineInst`'s order.
+    pub fn emit(&mut self, opcode: Opcode, registers: &[PReg]) {
+        self.emit_immediate(opcode, registers, 0);
+    }
+
+    /// [`emit`](Self::emit) with a wide immediate.
+    pub fn emit_immediate(&mut self, opcode: Opcode, registers: &[PReg], immediate: i64) {
+        self.emit_fixed(MachineInst { opcode, immediate, ..MachineInst::default() }, registers);
+    }
+
+    /// [`emit`](Self::emit) with an address: `offset` past the last of `registers`.
+    pub fn emit_memory(&mut self, opcode: Opcode, registers: &[PReg], offset: i32) {
+        self.emit_fixed(
+            MachineInst {
+                opcode,
+                flags: InstFlags::ADDRESS | InstFlags::BASE,
+                offset,
+                ..MachineInst::default()
+            },
+            registers,
+        );
+    }
+
+    fn emit_fixed(&mut self, inst: MachineInst, registers: &[PReg]) {
+        let operands: SmallVec<[Operand; 4]> = registers.iter().copied().map(operand).collect();
+        self.encode(&MachineInst { opcode: self.cpu.variant(inst.opcode).0, ..inst }, &operands);
+    }
+
     pub(crate) fn emit_function(&mut self) {
         let order = &self.layout.order;
         if self.function.attributes.location.line != 0 {
@@ -148,10 +177,6 @@ impl<'a, T: NativeTarget> Emitter<'a, T> {
     }
 
     fn emit_edit(&mut self, edit: &Edit) {
-        let operand = |register: PReg| Operand {
-            assigned: register.0,
-            ..Operand::new(VReg::PLACEHOLDER, Role::Use, ClassId(0))
-        };
         match *edit {
             Edit::Move { class, from, to } => {
                 self.transfer(class, |transfer| transfer.copy, None, &[operand(to), operand(from)])
@@ -196,4 +221,9 @@ impl<'a, T: NativeTarget> Emitter<'a, T> {
             registers,
         );
     }
+}
+
+#[inline]
+fn operand(register: PReg) -> Operand {
+    Operand { assigned: register.0, ..Operand::new(VReg::PLACEHOLDER, Role::Use, ClassId(0)) }
 }

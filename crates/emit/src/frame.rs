@@ -12,6 +12,8 @@ pub const MAX_FRAME_BYTES: u64 = (1 << 31) - (1 << 24);
 pub struct FrameRequest<'a> {
     /// The function.
     pub function: &'a Function,
+    /// The same after allocation.
+    pub machine: &'a MachineFunction,
     /// The size of the block of stack objects and spill slots.
     pub bytes: u32,
     /// The alignment of that block.

@@ -7,7 +7,7 @@ mod order;
 mod pattern;
 mod types;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use body::{Body, Goal, Guard, Typed};
@@ -19,7 +19,7 @@ use tinsel_mir::{Mvt, Op, OpTraits, TypeKey};
 pub(crate) use types::Ty;
 
 use crate::machine::{Machine, Names, bits};
-use crate::source::{Result, Span};
+use crate::source::{Error, Result, Span};
 use crate::syntax::ast::{self, Item};
 
 /// Brackets a number in an arm's code. Selectors that differ only in such numbers become one function and a
@@ -63,6 +63,8 @@ pub(crate) struct RuleSet {
     pub helpers: Vec<Helper>,
     /// Where each rule stands.
     pub spans: Vec<Span>,
+    /// Rules that lose to an earlier one for some type, each with the error if it does so for all.
+    shadowed: Vec<(usize, Error)>,
 }
 
 /// What the names in rules refer to.
@@ -110,10 +112,24 @@ impl RuleSet {
             }
         }
         for (&(op, first), arms) in &mut set.selectors {
-            *arms = order::sort(machine, std::mem::take(arms), &coverage::describe(op, first, None))?;
+            *arms = order::sort(
+                machine,
+                std::mem::take(arms),
+                &coverage::describe(op, first, None),
+                &mut set.shadowed,
+            )?;
         }
         for (name, arms) in &mut set.intrinsics {
-            *arms = order::sort(machine, std::mem::take(arms), name)?;
+            *arms = order::sort(machine, std::mem::take(arms), name, &mut set.shadowed)?;
+        }
+        let lists = set
+            .selectors
+            .values()
+            .chain(set.intrinsics.values())
+            .chain(set.helpers.iter().map(|helper| &helper.arms));
+        let alive: BTreeSet<_> = lists.flatten().map(|arm| arm.rule).collect();
+        if let Some((_, error)) = set.shadowed.iter().find(|(rule, _)| !alive.contains(rule)) {
+            return Err(error.clone());
         }
         for row in &set.legal {
             for first in bits(row.first) {
@@ -231,7 +247,7 @@ impl RuleSet {
                 arms.push(context.arm(&rule, variant, matcher)?);
             }
         }
-        let arms = order::sort(context.machine, arms, &format!("`{}`", helper.name))?;
+        let arms = order::sort(context.machine, arms, &format!("`{}`", helper.name), &mut self.shadowed)?;
         coverage::check_helper(context.machine, &helper.name, &callable.params, callable.needs, &arms)?;
         let (params, result) = (callable.params.clone(), callable.result.clone());
         self.helpers.push(Helper { name: helper.name.text.clone(), params, result, arms });

@@ -3,7 +3,7 @@
 use super::Arm;
 use super::pattern::{all_subsume, any_excludes};
 use crate::machine::Machine;
-use crate::source::Result;
+use crate::source::{Error, Result};
 
 impl Arm {
     /// Whether this arm fires wherever `other` would.
@@ -21,21 +21,39 @@ impl Arm {
     }
 }
 
-/// Sorts arms, given in source order, that compete for the instructions that `subject` describes.
-pub(super) fn sort(machine: &Machine, arms: Vec<Arm>, subject: &str) -> Result<Vec<Arm>> {
+/// Sorts arms, given in source order, that compete for the instructions that `subject` describes. An arm that
+/// another always beats is dropped, and `shadowed` gets its rule and the error for that.
+pub(super) fn sort(
+    machine: &Machine,
+    all: Vec<Arm>,
+    subject: &str,
+    shadowed: &mut Vec<(usize, Error)>,
+) -> Result<Vec<Arm>> {
+    let mut arms: Vec<Arm> = Vec::new();
+    for arm in all {
+        let beats = |earlier: &&Arm| {
+            earlier.subsumes(&arm, machine) && (earlier.group == arm.group || arm.subsumes(earlier, machine))
+        };
+        match arms.iter().find(beats) {
+            None => arms.push(arm),
+            Some(earlier) => {
+                let error = arm.span.error(format!("this rule can never fire for {subject}"));
+                let error = error.note(earlier.span, "this one always comes first");
+                if earlier.group != arm.group {
+                    return Err(error);
+                }
+                shadowed.push((arm.rule, error));
+            }
+        }
+    }
     let mut predecessors = vec![Vec::new(); arms.len()];
     for (second, later) in arms.iter().enumerate() {
         for (first, earlier) in arms[..second].iter().enumerate() {
-            // How the earlier arm compares with the later.
-            let (wider, narrower) = (earlier.subsumes(later, machine), later.subsumes(earlier, machine));
             if earlier.excludes(later, machine) {
                 continue;
-            } else if wider && earlier.rule != later.rule && (narrower || earlier.group == later.group) {
-                let error = later.span.error(format!("this rule can never fire for {subject}"));
-                return Err(error.note(earlier.span, "this one always comes first"));
-            } else if earlier.group == later.group || narrower {
+            } else if earlier.group == later.group || later.subsumes(earlier, machine) {
                 predecessors[second].push(first);
-            } else if wider {
+            } else if earlier.subsumes(later, machine) {
                 predecessors[first].push(second);
             } else {
                 let error = later

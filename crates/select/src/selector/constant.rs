@@ -48,7 +48,11 @@ impl<T: Target> Selector<'_, T> {
         let line = FxBuildHasher.hash_one((node.immediate(), node.payload())) as usize % RECENT_CONSTANTS;
         let register = match self.buffers.recent_constants[line] {
             Some(twin) if self.function[twin] == node => self.buffers.values[twin.index()].register,
-            _ if node.op == Op::Undef => self.undefined(node.ty),
+            // Zero keeps one value for all uses, as `freeze` needs, and is a proper `i1`.
+            _ if node.op == Op::Undef => {
+                let zero = self.add_constant(|function| function.constant(node.ty, 0));
+                return self.reg(zero);
+            }
             _ => {
                 let start = self.machine.insts.items.len();
                 T::select(self, value);

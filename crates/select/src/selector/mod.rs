@@ -11,7 +11,9 @@ pub use emit::{Address, Folded, Reg};
 use rustc_hash::FxHashMap;
 use tinsel_mir::cfg::Cfg;
 use tinsel_mir::machine::{MachineBlock, MachineBlockData, MachineEdge, MachineFunction, VReg};
-use tinsel_mir::{Block, BlockData, CallFlags, Error, Function, List, Module, Op, OpTraits, Result, Value};
+use tinsel_mir::{
+    Block, BlockData, CallFlags, Error, Function, List, Llt, Module, Node, Op, OpTraits, Result, Value,
+};
 
 use crate::{Arrival, Cpu, Options, Target};
 
@@ -225,7 +227,10 @@ impl<'a, T: Target> Selector<'a, T> {
             let start = self.machine.lists.items.len();
             for (arg, param) in edge.args.range().zip(self.function.blocks[edge.target].params.range()) {
                 if self.uses(self.function.lists.items[param]) > 0 {
-                    let register = self.reg(self.function.lists.items[arg]);
+                    let arg = self.function.lists.items[arg];
+                    let Node { op, ty, .. } = self.function[arg];
+                    let register =
+                        if op == Op::Undef && ty != Llt::I1 { self.undefined(ty) } else { self.reg(arg) };
                     self.machine.lists.items.push(register.placeholder());
                 }
             }

@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 use tinsel_mir::machine::MachineBlock;
-use tinsel_mir::{Error, Op, Value};
+use tinsel_mir::{CallSite, CallSiteId, Error, Op, Value};
 use tinsel_regbank::{ClassId, Features};
 
 use super::Selector;
@@ -133,6 +133,21 @@ impl<T: Target> Selector<'_, T> {
     #[inline]
     pub fn first_key(&self, inst: Value) -> usize {
         Legality::keys(self.function, &self.function[inst]).0
+    }
+
+    /// Takes the details of a call out of the function, so that a hook can read them while it emits.
+    /// [`put_call_site`](Self::put_call_site) returns them.
+    #[inline]
+    pub fn take_call_site(&mut self, inst: Value) -> CallSite {
+        let id = CallSiteId::from_u32(self.function[inst].payload());
+        std::mem::take(&mut self.function.calls[id])
+    }
+
+    /// Undoes [`take_call_site`](Self::take_call_site).
+    #[inline]
+    pub fn put_call_site(&mut self, inst: Value, site: CallSite) {
+        let id = CallSiteId::from_u32(self.function[inst].payload());
+        self.function.calls[id] = site;
     }
 
     /// The name of an `intrinsic`.

@@ -1,0 +1,154 @@
+//! The System V calling convention: where each part of an argument or a result goes.
+//!
+//! Where the psABI is silent, this follows LLVM 22.
+
+use tinsel_mir::{Align, CallConv, Llt, Param, ParamFlags, Signature};
+use tinsel_regbank::{PReg, RegSet};
+
+use crate::tables::reg::*;
+
+pub(crate) const INTEGER_ARGUMENTS: [PReg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
+pub(crate) const VECTOR_ARGUMENTS: [PReg; 8] = [XMM0, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7];
+const INTEGER_RESULTS: [PReg; 3] = [RAX, RDX, RCX];
+const X87_RESULTS: usize = 2;
+
+const CALLEE_SAVED: RegSet = RegSet::of(&[RBX, RBP, R12, R13, R14, R15]);
+pub(crate) const ALL_REGISTERS: RegSet =
+    RegSet(u64::MAX >> (64 - crate::tables::TABLES.registers.registers.len()));
+/// What a call may overwrite, whatever its convention.
+pub(crate) const CALL_CLOBBERS: RegSet = RegSet(ALL_REGISTERS.0 & !CALLEE_SAVED.0 & !RegSet::only(RSP).0);
+
+/// The size of a variadic function's copy of its argument registers, and where the vector ones start.
+pub(crate) const SAVE_AREA_BYTES: u32 = 176;
+pub(crate) const SAVED_VECTORS: u32 = 48;
+
+/// The registers that a function with `signature` must preserve.
+pub(crate) fn callee_saved(signature: &Signature) -> RegSet {
+    if signature.conv != CallConv::PreserveMost {
+        return CALLEE_SAVED;
+    }
+    let integers =
+        signature.results.iter().filter(|result| is_integer(result.ty)).map(|result| result.parts as usize);
+    let returned = integers.sum::<usize>()
+        + usize::from(signature.params.iter().any(|param| param.flags.contains(ParamFlags::SRET)));
+    let results = RegSet::of(&INTEGER_RESULTS[..returned.min(INTEGER_RESULTS.len())]);
+    (CALLEE_SAVED | RegSet::of(&[RAX, R10]) | RegSet::of(&INTEGER_ARGUMENTS)) - results
+}
+
+pub(crate) fn is_integer(ty: Llt) -> bool {
+    ty.is_integral() && !ty.is_vector()
+}
+
+/// Where one part of an argument goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Argument {
+    Register(PReg),
+    /// At this offset among the stack arguments.
+    Stack(i32),
+}
+
+/// Hands out the places of a call's arguments, in order.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Arguments {
+    pub integers: usize,
+    pub vectors: usize,
+    pub stack_bytes: u64,
+    pub stack_align: Align,
+    /// Whether the high half of an `i128` follows the low one onto the stack.
+    pair_on_stack: bool,
+}
+
+impl Arguments {
+    /// The place of part number `index` of `param`, which has type `ty`.
+    #[inline]
+    pub(crate) fn next(&mut self, param: &Param, index: u32, ty: Llt, is_variadic_call: bool) -> Argument {
+        let word = Align::covering(8);
+        if param.flags.contains(ParamFlags::BYVAL) {
+            return self.on_stack(param.bytes.into(), param.align.max(word));
+        }
+        if param.flags.contains(ParamFlags::NEST) {
+            return Argument::Register(R10);
+        }
+        if is_integer(ty) {
+            let is_pair = param.ty == Llt::I128;
+            if index == 0 {
+                self.pair_on_stack = is_pair && self.integers + 2 > INTEGER_ARGUMENTS.len();
+            }
+            return match INTEGER_ARGUMENTS.get(self.integers) {
+                Some(&register) if !self.pair_on_stack => {
+                    self.integers += 1;
+                    Argument::Register(register)
+                }
+                _ => self.on_stack(8, if is_pair && index == 0 { Align::covering(16) } else { word }),
+            };
+        }
+        // A `va_list` has room for only 128 bits of each register.
+        let stays_in_memory = ty == Llt::F80 || is_variadic_call && ty.bits() > 128;
+        match VECTOR_ARGUMENTS.get(self.vectors) {
+            Some(&register) if !stays_in_memory => {
+                self.vectors += 1;
+                Argument::Register(register)
+            }
+            _ => {
+                let size = Align::covering(ty.store_bytes().into()).max(word);
+                self.on_stack(size.bytes(), size)
+            }
+        }
+    }
+
+    fn on_stack(&mut self, bytes: u64, align: Align) -> Argument {
+        let offset = align.round_up(self.stack_bytes);
+        self.stack_bytes = Align::covering(8).round_up(offset.saturating_add(bytes));
+        self.stack_align = self.stack_align.max(align);
+        // A size past the limit on frames is refused there.
+        Argument::Stack(offset.min(i32::MAX as u64) as i32)
+    }
+}
+
+/// Where one part of a result goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Returned {
+    Register(PReg),
+    /// On the x87 stack, the first such result on top.
+    X87,
+}
+
+/// Hands out the places of a call's results, in order.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Results {
+    integers: usize,
+    vectors: usize,
+    x87: usize,
+}
+
+impl Results {
+    /// The place of the next part, or `None` if there are no registers left for it.
+    #[inline]
+    pub(crate) fn next(&mut self, ty: Llt) -> Option<Returned> {
+        let take = |count: &mut usize, registers: &[PReg]| {
+            let register = *registers.get(*count)?;
+            *count += 1;
+            Some(Returned::Register(register))
+        };
+        if is_integer(ty) {
+            return take(&mut self.integers, &INTEGER_RESULTS);
+        }
+        let registers = if ty == Llt::F80 {
+            0
+        } else if ty.is_vector() {
+            4
+        } else {
+            2
+        };
+        take(&mut self.vectors, &VECTOR_ARGUMENTS[..registers]).or_else(|| {
+            self.x87 += 1;
+            (matches!(ty, Llt::F32 | Llt::F64 | Llt::F80) && self.x87 <= X87_RESULTS).then_some(Returned::X87)
+        })
+    }
+}
+
+/// Each of `params` once for each of its parts, with the part's number.
+#[inline]
+pub(crate) fn parts(params: &[Param]) -> impl Iterator<Item = (&Param, u32)> + Clone {
+    params.iter().flat_map(|param| (0..param.parts).map(move |index| (param, index)))
+}

@@ -1,0 +1,75 @@
+//! What the legalizer must know of x86-64, and the operations that it rewrites in this target's own way.
+
+use tinsel_mir::{Access, Align, Cursor, IntCond, Llt, Op, Value};
+use tinsel_regbank::Features;
+use tinsel_select::legalize::{Conventions, Rewriter, StackGuard};
+
+use crate::abi::{self, Results, SAVE_AREA_BYTES, SAVED_VECTORS};
+
+/// The fields of a `va_list`.
+pub(crate) mod va_list {
+    pub(crate) const NEXT_INTEGER: i32 = 0;
+    pub(crate) const NEXT_VECTOR: i32 = 4;
+    pub(crate) const NEXT_ON_STACK: i32 = 8;
+    pub(crate) const SAVE_AREA: i32 = 16;
+    pub(crate) const BYTES: i32 = 24;
+}
+
+pub(crate) fn for_cpu(_: Features) -> Conventions {
+    Conventions {
+        stack_guard: StackGuard::ThreadOffset(0x28),
+        results_fit: |parts| {
+            let mut results = Results::default();
+            parts.iter().all(|&ty| results.next(ty).is_some())
+        },
+        rewrite,
+        ..Conventions::HOSTED
+    }
+}
+
+fn rewrite(b: &mut Rewriter, inst: Value) -> Option<Value> {
+    let node = b.function()[inst];
+    match node.op {
+        Op::VaArg => Some(next_argument(b, node.args[0], node.ty)),
+        Op::VaCopy => {
+            for offset in (0..va_list::BYTES.into()).step_by(8) {
+                let (to, from) = (b.offset(node.args[0], offset), b.offset(node.args[1], offset));
+                let word = b.load(Llt::I64, from, aligned(8));
+                b.store(word, to, aligned(8));
+            }
+            Some(inst)
+        }
+        _ => None,
+    }
+}
+
+fn aligned(bytes: u64) -> Access {
+    Access::new(Align::covering(bytes))
+}
+
+/// Takes a value of type `ty` from the saved registers while they last, and then from the stack.
+fn next_argument(b: &mut Rewriter, list: Value, ty: Llt) -> Value {
+    let size = Align::covering(ty.store_bytes().max(8).into()).bytes() as i64;
+    let stack_field = b.offset(list, va_list::NEXT_ON_STACK.into());
+    let stack = b.load(Llt::PTR, stack_field, aligned(8));
+    let rounded = b.binary_const(Op::Add, stack, size - 1);
+    let mut address = b.binary_const(Op::And, rounded, -size);
+    let mut next_stack = b.offset(address, size);
+
+    if ty != Llt::F80 && size <= 16 {
+        let (field, step, end) = if abi::is_integer(ty) {
+            (va_list::NEXT_INTEGER, size, SAVED_VECTORS)
+        } else {
+            (va_list::NEXT_VECTOR, 16, SAVE_AREA_BYTES)
+        };
+        let (field, area_field) = (b.offset(list, field.into()), b.offset(list, va_list::SAVE_AREA.into()));
+        let (used, area) = (b.load(Llt::I32, field, aligned(4)), b.load(Llt::PTR, area_field, aligned(8)));
+        let is_saved = b.icmp_const(IntCond::Ule, used, i64::from(end) - step);
+        let (advanced, offset) = (b.binary_const(Op::Add, used, step), b.convert(Op::ZExt, Llt::I64, used));
+        let (next_used, saved) = (b.select(is_saved, advanced, used), b.binary(Op::Add, area, offset));
+        b.store(next_used, field, aligned(4));
+        (address, next_stack) = (b.select(is_saved, saved, address), b.select(is_saved, stack, next_stack));
+    }
+    b.store(next_stack, stack_field, aligned(8));
+    b.load(ty, address, aligned(8))
+}

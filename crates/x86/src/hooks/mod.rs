@@ -1,0 +1,15 @@
+//! The Rust that the rule files call. Each function is declared there, as a `hook`, `pure` or `extractor`.
+
+mod address;
+mod call;
+mod entry;
+mod scalar;
+mod stack;
+mod thread;
+
+pub(crate) use address::*;
+pub(crate) use call::*;
+pub(crate) use entry::*;
+pub(crate) use scalar::*;
+pub(crate) use stack::*;
+pub(crate) use thread::*;

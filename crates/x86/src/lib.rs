@@ -1,0 +1,157 @@
+//! Tinsel's x86-64 target, for the System V ABI.
+//!
+//! `rules/*.isel` declare the instructions and choose among them. The Rust here is what is procedural: the
+//! calling convention, addresses, frames and the bytes of an encoding.
+
+mod abi;
+mod conventions;
+mod encoder;
+mod frame;
+mod hooks;
+mod host;
+
+#[allow(clippy::all, unused, non_upper_case_globals)]
+mod tables {
+    include!(concat!(env!("OUT_DIR"), "/tables.rs"));
+}
+
+#[allow(clippy::all, unused)]
+mod rules {
+    use crate::{X86 as Machine, hooks};
+    include!(concat!(env!("OUT_DIR"), "/selector.rs"));
+}
+
+#[allow(clippy::all, unused)]
+mod encodings {
+    use crate::encoder::Encoder;
+    include!(concat!(env!("OUT_DIR"), "/encoder.rs"));
+}
+
+pub use host::host_cpu;
+use tinsel_emit::{Emitter, FrameBases, FrameRequest, NativeTarget, Operands, Registers};
+use tinsel_mir::code::{ElfMachine, UnwindStep};
+use tinsel_mir::machine::MachineFunction;
+use tinsel_mir::{Align, Block, Error, Function, Result, StackSlot, Value};
+use tinsel_regbank::Features;
+use tinsel_select::legalize::Conventions;
+use tinsel_select::{Address, Arrival, Tables, Target};
+
+use crate::encoder::{Encoder, reloc};
+
+/// The x86-64 target.
+#[derive(Clone, Copy, Debug)]
+pub struct X86;
+
+type Selector<'a> = tinsel_select::Selector<'a, X86>;
+
+/// What selection learns of a function that its frame depends on.
+#[derive(Debug, Default)]
+pub struct FunctionState {
+    /// The size of the largest set of stack arguments that it passes.
+    outgoing_bytes: u32,
+    outgoing_align: Align,
+    makes_calls: bool,
+    /// Whether the stack pointer moves after the prologue.
+    has_dynamic_stack: bool,
+    reads_frame_pointer: bool,
+    /// Whether a tail call stores over the function's own stack arguments.
+    overwrites_arguments: bool,
+    /// The call that the `return` after it has turned into a jump.
+    tail_call: Option<Value>,
+    /// Where a variadic function saves its argument registers.
+    register_save_area: Option<StackSlot>,
+    scratch: Option<StackSlot>,
+}
+
+impl Target for X86 {
+    const TABLES: &'static Tables = &tables::TABLES;
+    const DEFAULT_CPU: &'static str = "x86-64";
+
+    type State = FunctionState;
+
+    fn conventions(features: Features) -> Conventions {
+        conventions::for_cpu(features)
+    }
+
+    /// An extension that Tinsel has no use for changes nothing. These few change what the code must be.
+    fn ignore_feature(name: &str, on: bool) -> Result<()> {
+        let mode = [
+            "soft-float",
+            "retpoline",
+            "lvi-",
+            "seses",
+            "harden-sls",
+            "16bit-mode",
+            "32bit-mode",
+            "reserve-",
+        ];
+        let matters = if on {
+            mode.iter().any(|prefix| name.starts_with(prefix))
+        } else {
+            matches!(name, "sse" | "x87" | "cmov")
+        };
+        if matters {
+            return Err(Error::unsupported(format_args!(
+                "the CPU feature `{}{name}`",
+                if on { '+' } else { '-' }
+            )));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn select(selector: &mut Selector, inst: Value) {
+        rules::select(selector, inst);
+    }
+
+    #[inline]
+    fn address(selector: &mut Selector, pointer: Value) -> Address {
+        hooks::match_address(selector, pointer)
+    }
+
+    fn receive(selector: &mut Selector, block: Block, arrival: Arrival) {
+        hooks::receive(selector, block, arrival);
+    }
+}
+
+impl NativeTarget for X86 {
+    const ELF: ElfMachine = ElfMachine {
+        machine: 62,
+        flags: 0,
+        absolute: [reloc::ABS8, reloc::ABS16, reloc::ABS32, reloc::ABS64],
+        relative: [reloc::PC8, reloc::PC16, reloc::PC32, reloc::PC64],
+        padding: 0xCC,
+        return_address: 16,
+        entry_unwind: &[
+            UnwindStep::Cfa { register: 7, offset: 8 },
+            UnwindStep::Saved { register: 16, offset: -8 },
+        ],
+    };
+    const DATA_LAYOUT: &'static str =
+        "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
+    const STACK_ALIGN: Align = Align::covering(16);
+    const CODE_ALIGN: Align = Align::covering(16);
+
+    type Frame = frame::Frame;
+
+    fn registers(function: &Function, machine: &MachineFunction, state: &FunctionState) -> Registers {
+        frame::registers(function, machine, state)
+    }
+
+    fn frame(request: &FrameRequest, state: &FunctionState) -> Result<(frame::Frame, FrameBases)> {
+        frame::Frame::lay_out(request, state)
+    }
+
+    fn prologue(emitter: &mut Emitter<X86>) {
+        frame::prologue(emitter);
+    }
+
+    fn mark_indirect_target(emitter: &mut Emitter<X86>) {
+        emitter.emit(tables::op::ENDBR64, &[]);
+    }
+
+    #[inline]
+    fn encode(emitter: &mut Emitter<X86>, inst: &Operands) {
+        encodings::encode(&mut Encoder::new(emitter), inst);
+    }
+}
