@@ -80,6 +80,7 @@ pub struct Cfg {
     probabilities: Vec<f32>,
     predecessors: Vec<Predecessor>,
     loops: PrimaryMap<Loop, LoopData>,
+    side_entries: Vec<(Loop, MachineBlock)>,
 }
 
 impl Cfg {
@@ -229,6 +230,13 @@ impl Cfg {
     /// Whether every loop is entered only through its header.
     #[inline]
     pub fn is_reducible(&self) -> bool {
-        !self.search.found_side_entry()
+        self.side_entries.is_empty()
+    }
+
+    /// For each edge that enters loops elsewhere than at their headers, the outermost of them and the edge's
+    /// source, in rising order.
+    #[inline]
+    pub fn side_entries(&self) -> &[(Loop, MachineBlock)] {
+        &self.side_entries
     }
 }

@@ -22,6 +22,26 @@ pub enum Edit {
     Copy { class: ClassId, from_slot: StackSlot, to_slot: StackSlot },
 }
 
+impl Edit {
+    /// The register that it writes.
+    #[inline]
+    pub fn written(&self) -> Option<PReg> {
+        match *self {
+            Edit::Move { to, .. } | Edit::Reload { to, .. } | Edit::Materialize { to, .. } => Some(to),
+            Edit::Spill { .. } | Edit::Copy { .. } => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn for_each_slot(&mut self, mut visit: impl FnMut(&mut StackSlot)) {
+        match self {
+            Edit::Spill { slot, .. } | Edit::Reload { slot, .. } => visit(slot),
+            Edit::Copy { from_slot, to_slot, .. } => [from_slot, to_slot].into_iter().for_each(visit),
+            Edit::Move { .. } | Edit::Materialize { .. } => {}
+        }
+    }
+}
+
 /// An edit inside a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BlockEdit {
@@ -44,7 +64,8 @@ pub struct Allocation {
 }
 
 impl Allocation {
-    /// The edits in `block`, in order. None follows a terminator or precedes an instruction that receives values.
+    /// The edits in `block`, in order. None follows a terminator, and only a `Spill` precedes an instruction
+    /// that receives values.
     #[inline]
     pub fn block_edits(&self, block: MachineBlock) -> &[BlockEdit] {
         &self.edits[self.block_starts[block.index()] as usize..self.block_starts[block.index() + 1] as usize]
@@ -58,9 +79,10 @@ impl Allocation {
     }
 
     /// The spill slot of `vreg`. An operand without a register is there, unless it is a constant that loads.
+    /// Slots are aligned to their size, up to 16 bytes.
     #[inline]
     pub fn slot(&self, vreg: VReg) -> Option<StackSlot> {
-        self.slots[vreg.index()].expand()
+        self.slots.get(vreg.index())?.expand()
     }
 
     /// The registers that defs, clobbers and edits write.

@@ -38,6 +38,7 @@ pub(super) struct Estimator {
 impl Cfg {
     pub(super) fn estimate_frequencies(&mut self) {
         self.estimator.flows.clear();
+        self.side_entries.clear();
         for block in self.positions() {
             let headed = self.loop_headed_by(block);
             let entering = self.entering_share(block);
@@ -57,6 +58,7 @@ impl Cfg {
         if self.loops.is_empty() {
             return;
         }
+        self.side_entries.sort_unstable();
         let flows = &mut self.estimator.flows;
         for (id, data) in &self.loops {
             flows[id].scale =
@@ -85,7 +87,9 @@ impl Cfg {
             } else {
                 // A side entry counts as entering by the header of the outermost loop that it enters.
                 let Estimator { flows, open } = &mut self.estimator;
-                flows[open[open.partition_point(|&id| self.loops[id].header <= edge.block)]].scale += share;
+                let entered = open[open.partition_point(|&id| self.loops[id].header <= edge.block)];
+                flows[entered].scale += share;
+                self.side_entries.push((entered, edge.block));
             }
         }
         bounded(sum)

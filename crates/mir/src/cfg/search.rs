@@ -78,7 +78,6 @@ pub(super) struct Search {
     stack: Vec<Frame>,
     postorder: Vec<u32>,
     unwalked: Vec<u32>,
-    found_side_entry: bool,
 }
 
 impl Search {
@@ -87,7 +86,6 @@ impl Search {
         self.visits.resize(function.blocks.len(), UNSEEN);
         self.links.clear();
         self.postorder.clear();
-        self.found_side_entry = false;
         if !function.blocks.is_empty() {
             self.explore(function);
         }
@@ -112,7 +110,6 @@ impl Search {
                 function.edges.items[(frame.first_edge + (frame.edges_left ^ frame.flip)) as usize].target;
             let progress = self.visits[target.index()].progress;
             let merged = self.find(target.as_u32());
-            self.found_side_entry |= merged != target.as_u32();
             let visit = &mut self.visits[merged as usize];
             let list = if progress == Progress::Open { &mut visit.back } else { &mut visit.forward };
             let next = std::mem::replace(list, self.links.len() as u32);
@@ -237,9 +234,5 @@ impl Search {
     #[inline]
     pub(super) fn bias(&self, block: Block) -> f32 {
         self.visits[block.index()].bias
-    }
-
-    pub(super) fn found_side_entry(&self) -> bool {
-        self.found_side_entry
     }
 }

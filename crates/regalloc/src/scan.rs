@@ -1,0 +1,315 @@
+//! The one backward pass over the instructions. It chains each value's uses, bounds its life, gathers hints, and
+//! sums up each block for [`outlook`](crate::outlook).
+
+use cranelift_entity::EntityRef;
+use tinsel_mir::List;
+use tinsel_mir::cfg::Cfg;
+use tinsel_mir::machine::{MachineBlock, MachineFunction, Operand, Role, VReg};
+use tinsel_regbank::{PReg, RegSet};
+
+use crate::outlook::Outlook;
+use crate::values::{Kind, NEVER, NO_REGISTER, Point, Values};
+
+/// An instruction that names particular registers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Demand {
+    pub at: Point,
+    /// Its fixed operands and its clobbers.
+    pub registers: RegSet,
+}
+
+/// A value that a block uses and does not define.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Import {
+    pub vreg: VReg,
+    /// What the block alone says of it, at its start.
+    pub outlook: Outlook,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct BlockFacts {
+    pub start: Point,
+    pub end: Point,
+    /// Its first and last instruction with clobbers: [`NEVER`] and 0 if it has none.
+    pub first_call: Point,
+    pub last_call: Point,
+    pub imports: List<Import>,
+    /// The values that it defines and that are live at its end.
+    pub exports: List<VReg>,
+    /// Whether every path from its start makes a call.
+    pub must_call: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct LoopFacts {
+    pub start: Point,
+    pub end: Point,
+    /// How many calls one trip makes.
+    pub calls: f32,
+    /// The fixed operands of its instructions other than calls.
+    pub demanded: RegSet,
+}
+
+/// A loop whose end the scan has passed, and not yet its header.
+#[derive(Clone, Copy, Debug)]
+struct OpenLoop {
+    id: usize,
+    call_frequency: f32,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Facts {
+    pub blocks: Vec<BlockFacts>,
+    pub loops: Vec<LoopFacts>,
+    /// For each operand that is a use, what its value's `next_use` is afterwards.
+    pub next_uses: Vec<Point>,
+    /// From the last to the first, after one at [`NEVER`].
+    pub demands: Vec<Demand>,
+    pub imports: Vec<Import>,
+    pub exports: Vec<VReg>,
+    /// The constants that loops use, some more than once.
+    pub loop_constants: Vec<VReg>,
+    /// The sum of the frequencies of the blocks with calls.
+    pub call_frequency: f32,
+    /// Every register that an instruction names.
+    pub named: RegSet,
+    /// The values that the current block uses, each with its last use there.
+    used: Vec<(VReg, Point)>,
+    open_loops: Vec<OpenLoop>,
+    /// The outermost loops that lie wholly after the current point, from the last to the first.
+    passed_loops: Vec<(Point, Point)>,
+}
+
+impl Facts {
+    pub(crate) fn scan(&mut self, function: &MachineFunction, cfg: &Cfg, values: &mut Values) {
+        self.blocks.clear();
+        self.blocks.resize(function.blocks.len(), BlockFacts::default());
+        self.loops.clear();
+        self.loops.resize(cfg.loops().len(), LoopFacts::default());
+        if self.next_uses.len() < function.operands.items.len() {
+            self.next_uses.resize(function.operands.items.len(), NEVER);
+        }
+        self.demands.clear();
+        self.demands.push(Demand { at: NEVER, registers: RegSet::EMPTY });
+        self.imports.clear();
+        self.exports.clear();
+        self.loop_constants.clear();
+        self.passed_loops.clear();
+        self.call_frequency = 0.0;
+        self.named = RegSet::EMPTY;
+
+        let mut end = (function.insts.items.len() + function.blocks.len()) as Point;
+        for block in cfg.positions().rev() {
+            self.open_loops_ending_with(block, end, cfg);
+            end = self.scan_block(block, end, function, cfg, values);
+        }
+        for &constant in &self.loop_constants {
+            values[constant].end = self.past_loops(values[constant].end);
+        }
+    }
+
+    #[inline]
+    fn open_loops_ending_with(&mut self, block: MachineBlock, end: Point, cfg: &Cfg) {
+        let before = self.open_loops.len();
+        let mut around = cfg.innermost_loop(block);
+        while let Some(id) = around.filter(|&id| cfg.loops()[id].end.index() == block.index() + 1) {
+            self.loops[id.index()].end = end;
+            self.open_loops.push(OpenLoop { id: id.index(), call_frequency: 0.0 });
+            around = cfg.loops()[id].parent;
+        }
+        if self.open_loops.len() > before + 1 {
+            self.open_loops[before..].reverse();
+        }
+    }
+
+    fn close_loop(&mut self, start: Point, header_frequency: f32) {
+        let Some(closed) = self.open_loops.pop() else { return };
+        let facts = &mut self.loops[closed.id];
+        (facts.start, facts.calls) = (start, closed.call_frequency / header_frequency);
+        let LoopFacts { end, demanded, .. } = *facts;
+        if let Some(outer) = self.open_loops.last_mut() {
+            outer.call_frequency += closed.call_frequency;
+            self.loops[outer.id].demanded |= demanded;
+        }
+        while self.passed_loops.pop_if(|inner| inner.1 <= end).is_some() {}
+        self.passed_loops.push((start, end));
+    }
+
+    /// Moves `last_use` to the end of the outermost loop that holds it and not the current point.
+    #[inline]
+    fn past_loops(&self, last_use: Point) -> Point {
+        let around = self.passed_loops.partition_point(|&(start, _)| start >= last_use);
+        self.passed_loops.get(around).map_or(last_use, |&(_, end)| end.max(last_use))
+    }
+
+    /// Gives the block's start.
+    fn scan_block(
+        &mut self,
+        block: MachineBlock,
+        end: Point,
+        function: &MachineFunction,
+        cfg: &Cfg,
+        values: &mut Values,
+    ) -> Point {
+        let data = &function.blocks[block];
+        let frequency = cfg.frequency(block);
+        let first_export = self.exports.len();
+        let mut facts =
+            BlockFacts { end, first_call: NEVER, must_call: !data.edges.is_empty(), ..Default::default() };
+        for (nth, edge) in function.edges[data.edges].iter().enumerate() {
+            facts.must_call &= self.blocks[edge.target.index()].must_call;
+            if !edge.args.is_empty() {
+                let pull = frequency * cfg.probabilities(block)[nth];
+                let params = &function.lists[function.blocks[edge.target].params];
+                scan_arguments(params, &function.lists[edge.args], edge.target <= block, end, pull, values);
+            }
+        }
+
+        let mut at = end;
+        let mut demanded = RegSet::EMPTY;
+        for inst in function.insts[data.insts].iter().rev() {
+            at -= 1;
+            let operands = &function.operands[inst.operands];
+            let next_uses = &mut self.next_uses[inst.operands.range()];
+            let mut is_constrained = inst.clobbers != 0;
+            for (operand, next_use) in operands.iter().zip(next_uses).rev() {
+                let value = &mut values[operand.vreg];
+                is_constrained |= (operand.constraint != Operand::NONE) & (operand.role != Role::TiedDef);
+                if !operand.is_def() {
+                    *next_use = std::mem::replace(&mut value.next_use, at);
+                    value.end = value.end.max(at);
+                    if *next_use > end {
+                        self.used.push((operand.vreg, at));
+                    }
+                    continue;
+                }
+                (value.def, value.block) = (at, block);
+                if value.end >= end {
+                    self.exports.push(operand.vreg);
+                }
+                if (operand.role == Role::TiedDef) & (value.pull > 0.0) {
+                    pass_hint(operand.vreg, operands[usize::from(operand.constraint)].vreg, at, values);
+                }
+            }
+            if is_constrained {
+                let mut registers = scan_fixed(operands, frequency, values);
+                if inst.clobbers != 0 {
+                    (facts.first_call, facts.last_call) = (at, facts.last_call.max(at));
+                    registers |= function.clobber_sets[usize::from(inst.clobbers)];
+                } else {
+                    demanded |= registers;
+                }
+                self.named |= registers;
+                self.demands.push(Demand { at, registers });
+            }
+        }
+        facts.start = at - 1;
+
+        let is_header = cfg.loop_headed_by(block).is_some();
+        for &param in &function.lists[data.params] {
+            let value = &mut values[param];
+            (value.def, value.block) = (facts.start, block);
+            if value.end >= end {
+                self.exports.push(param);
+            }
+            if is_header {
+                value.web = param;
+            }
+        }
+        facts.exports = List::new(first_export as u32, (self.exports.len() - first_export) as u32);
+        if !self.passed_loops.is_empty() {
+            for &export in &self.exports[first_export..] {
+                values[export].end = self.past_loops(values[export].end);
+            }
+        }
+        facts.imports = self.summarize_uses(&facts, values);
+
+        let call_frequency = if facts.last_call != 0 { frequency } else { 0.0 };
+        facts.must_call |= facts.last_call != 0;
+        self.call_frequency += call_frequency;
+        if let Some(around) = self.open_loops.last_mut() {
+            around.call_frequency += call_frequency;
+            self.loops[around.id].demanded |= demanded;
+        }
+        if is_header {
+            self.close_loop(facts.start, frequency);
+        }
+        self.blocks[block.index()] = facts;
+        facts.start
+    }
+
+    /// Turns `used` into the block's imports and its parameters' outlooks.
+    #[inline]
+    fn summarize_uses(&mut self, facts: &BlockFacts, values: &mut Values) -> List<Import> {
+        let first = self.imports.len();
+        let is_in_loop = !self.open_loops.is_empty();
+        for &(vreg, last_use) in &self.used {
+            let value = &mut values[vreg];
+            if value.def.wrapping_sub(facts.start + 1) < facts.end - facts.start {
+                continue;
+            }
+            let outlook = Outlook::of_use(
+                value.next_use - facts.start,
+                value.next_use <= facts.first_call,
+                last_use > facts.first_call,
+            );
+            if value.def == facts.start {
+                value.outlook = outlook;
+            } else if value.kind == Kind::Defined {
+                self.imports.push(Import { vreg, outlook });
+            } else if is_in_loop && value.kind == Kind::Constant && value.hint == NO_REGISTER {
+                self.imports.push(Import { vreg, outlook });
+                self.loop_constants.push(vreg);
+            }
+        }
+        self.used.clear();
+        List::new(first as u32, (self.imports.len() - first) as u32)
+    }
+}
+
+/// Keeps the arguments of an edge alive until `end`, and draws each toward its parameter.
+fn scan_arguments(
+    params: &[VReg],
+    args: &[VReg],
+    is_back_edge: bool,
+    end: Point,
+    pull: f32,
+    values: &mut Values,
+) {
+    for (&param, &arg) in params.iter().zip(args) {
+        let web = if is_back_edge { param } else { values[param].web };
+        let is_dead = !is_back_edge && values[param].end == 0;
+        let value = &mut values[arg];
+        if value.kind == Kind::Defined && !is_dead {
+            value.end = value.end.max(end);
+            if pull > value.pull {
+                (value.web, value.pull) = (web, pull);
+            }
+        }
+    }
+}
+
+/// Draws the tied use `source` where `def` wants to be, if this is its last use.
+#[inline]
+fn pass_hint(def: VReg, source: VReg, at: Point, values: &mut Values) {
+    let def_value = values[def];
+    let value = &mut values[source];
+    if value.end == at && value.kind == Kind::Defined {
+        value.web = if def_value.web == def { source } else { def_value.web };
+        (value.hint, value.pull) = (def_value.hint, def_value.pull);
+    }
+}
+
+/// Draws each fixed use to its register, and gives the registers of all the fixed operands.
+fn scan_fixed(operands: &[Operand], pull: f32, values: &mut Values) -> RegSet {
+    let mut registers = RegSet::EMPTY;
+    for operand in operands {
+        let Some(register): Option<PReg> = operand.fixed() else { continue };
+        registers.insert(register);
+        let value = &mut values[operand.vreg];
+        if !operand.is_def() && pull >= value.pull {
+            (value.web, value.hint, value.pull) = (operand.vreg, register, pull);
+        }
+    }
+    registers
+}
