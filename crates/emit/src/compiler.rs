@@ -10,7 +10,7 @@ use tinsel_select::{MachinePrinter, Observer, Options, Pipeline, Selected, Snaps
 
 use crate::emitter::EmittedInvoke;
 use crate::frame::SlotLayout;
-use crate::layout::Layout;
+use crate::layout::{Allocated, Layout};
 use crate::operands::Resolver;
 use crate::print::AllocatedPrinter;
 use crate::{Assembler, Emitter, FrameRequest, NativeTarget, Registers};
@@ -100,9 +100,13 @@ impl<T: NativeTarget> NativeCompiler<T> {
             &state,
         )?;
         let output = &mut self.output;
-        output.layout.connect(machine, allocation);
-        output.layout.find_indirect_targets(function, machine);
-        output.layout.keep_order(machine, cfg);
+        let allocated = Allocated { machine, allocation, cfg, callee_saved };
+        output.layout.plan(
+            function,
+            allocated,
+            options.tier,
+            !T::is_empty(&frame) && T::can_defer(&frame, &state),
+        );
         output.place_tables(function, machine);
         output.asm.reset(output.layout.label_count(), function.externals.len());
         output.invokes.clear();
@@ -123,6 +127,7 @@ impl<T: NativeTarget> NativeCompiler<T> {
             following: &[],
             destinations: &[],
             next: None,
+            has_frame: false,
         };
         emitter.emit_function();
         let Emitter { asm, invokes, error, .. } = emitter;

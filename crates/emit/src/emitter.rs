@@ -8,9 +8,14 @@ use tinsel_regbank::{ClassId, PReg};
 use tinsel_select::{Cpu, Transfer};
 
 use crate::assembler::Position;
-use crate::layout::{Layout, Piece};
+use crate::layout::{Crossing, Layout, Piece};
 use crate::operands::Resolver;
 use crate::{Assembler, Label, NativeTarget, Operands};
+
+/// The most instructions in a block that is copied in place of a jump to it: one that ends in an indirect jump,
+/// which each copy lets the CPU predict on its own, and one that returns.
+const MAX_COPIED_DISPATCH: usize = 12;
+const MAX_COPIED_RETURN: usize = 1;
 
 /// An `invoke` in the code.
 pub(crate) struct EmittedInvoke {
@@ -42,6 +47,7 @@ pub struct Emitter<'a, T: NativeTarget> {
     pub(crate) following: &'a [MachineInst],
     pub(crate) destinations: &'a [Label],
     pub(crate) next: Option<Label>,
+    pub(crate) has_frame: bool,
 }
 
 impl<'a, T: NativeTarget> Emitter<'a, T> {
@@ -63,6 +69,12 @@ impl<'a, T: NativeTarget> Emitter<'a, T> {
         if !self.is_next(label) {
             self.asm.branch(T::JUMP, label);
         }
+    }
+
+    /// Whether the prologue has run on the way to what is being encoded.
+    #[inline]
+    pub fn has_frame(&self) -> bool {
+        self.has_frame
     }
 
     /// The selected instructions that remain in the block, after what is being encoded.
@@ -113,24 +125,67 @@ impl<'a, T: NativeTarget> Emitter<'a, T> {
         if self.function.attributes.flags.contains(FunctionFlags::BRANCH_PROTECTION) {
             T::mark_indirect_target(self);
         }
-        T::prologue(self);
+        let is_wrapped = self.layout.wrapping.is_bare(MachineBlock::from_u32(0));
+        if !is_wrapped {
+            self.build_frame();
+        }
         for (index, &label) in order.iter().enumerate() {
+            let piece = self.layout.piece(label);
+            if is_wrapped && self.has_frame == self.layout.is_bare(piece, self.resolver.machine) {
+                self.has_frame = !self.has_frame;
+                T::restate_unwind(self);
+            }
+            if self.layout.aligned.binary_search(&label).is_ok() {
+                self.asm.align(T::CODE_ALIGN);
+            }
             self.asm.bind(label);
             self.next = order.get(index + 1).copied();
             if self.layout.indirect_targets.binary_search(&label).is_ok() {
                 T::mark_indirect_target(self);
             }
-            match self.layout.piece(label) {
+            match piece {
                 Piece::Block(block) => self.emit_block(block),
                 Piece::Stub(edge) => self.emit_edge(edge),
             }
         }
     }
 
+    fn build_frame(&mut self) {
+        self.has_frame = true;
+        T::prologue(self);
+    }
+
     fn emit_edge(&mut self, edge: usize) {
+        let crossing = self.layout.wrapping.crossing(edge);
+        if crossing == Some(Crossing::Prologue) {
+            self.build_frame();
+        }
         self.following = &[];
         self.resolver.allocation.edge_edits(edge).iter().for_each(|edit| self.emit_edit(edit));
-        self.go_to(self.layout.entry(self.resolver.machine.edges.items[edge].target));
+        let label = self.layout.entry(self.resolver.machine.edges.items[edge].target);
+        match self.layout.piece(label) {
+            Piece::Block(block)
+                if crossing == Some(Crossing::CopiedExit) || self.is_worth_copying(block, label) =>
+            {
+                self.emit_block(block);
+            }
+            _ => self.go_to(label),
+        }
+    }
+
+    #[inline]
+    fn is_worth_copying(&self, block: MachineBlock, label: Label) -> bool {
+        if !self.layout.copies_tails || self.is_next(label) {
+            return false;
+        }
+        let machine = self.resolver.machine;
+        let data = &machine.blocks[block];
+        let size = data.insts.len() + self.resolver.allocation.block_edits(block).len();
+        match machine.insts[data.insts].last().map(|last| self.function[last.origin].op) {
+            Some(Op::IndirectJump | Op::JumpTable) => data.edges.len() > 1 && size <= MAX_COPIED_DISPATCH,
+            Some(Op::Return) => size <= MAX_COPIED_RETURN && (!self.has_frame || T::is_empty(&self.frame)),
+            _ => false,
+        }
     }
 
     fn emit_block(&mut self, block: MachineBlock) {

@@ -31,6 +31,19 @@ pub trait NativeTarget: Target + Branches {
     /// Builds the frame. The instructions that leave the function take it down again.
     fn prologue(emitter: &mut Emitter<Self>);
 
+    /// Whether building the frame and taking it down take no instructions.
+    fn is_empty(frame: &Self::Frame) -> bool;
+
+    /// Whether the prologue may wait until a block needs the frame. It must then overwrite no register, and
+    /// the function must reach the frame only through anchors.
+    fn can_defer(_frame: &Self::Frame, _state: &Self::State) -> bool {
+        false
+    }
+
+    /// Records the unwind rules that hold as [`Emitter::has_frame`] says, whichever held before. Only a target
+    /// that [`can_defer`](Self::can_defer) its prologue is asked to.
+    fn restate_unwind(_emitter: &mut Emitter<Self>) {}
+
     /// Marks a place that indirect calls, indirect jumps or exceptions may reach, in a function that asks for
     /// branch protection.
     fn mark_indirect_target(_emitter: &mut Emitter<Self>) {}

@@ -131,7 +131,12 @@ impl Frame {
         Ok((if flags.contains(FunctionFlags::NAKED) { Frame::default() } else { frame }, bases))
     }
 
-    fn is_empty(&self) -> bool {
+    /// Whether the frame is large enough to step over a guard page.
+    pub(crate) fn needs_probes(&self) -> bool {
+        u64::from(self.drop) + self.pointers.realign.map_or(0, Align::bytes) >= u64::from(PAGE_BYTES - WORD)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
         !self.pointers.frame && self.saved.is_empty() && self.drop == 0
     }
 }
@@ -169,7 +174,7 @@ pub(crate) fn prologue(e: &mut Emitter<X86>) {
             e.emit_immediate(op::AND64ri, &[register, register], -(align.bytes() as i64));
         }
     };
-    if u64::from(drop) + pointers.realign.map_or(0, Align::bytes) < u64::from(PAGE_BYTES - WORD) {
+    if !e.frame.needs_probes() {
         if drop > 0 {
             e.emit_immediate(op::SUB64ri, &[RSP, RSP], drop.into());
             note_depth(e, depth + drop);
@@ -192,6 +197,25 @@ pub(crate) fn prologue(e: &mut Emitter<X86>) {
     }
 }
 
+pub(crate) fn restate_unwind(e: &mut Emitter<X86>) {
+    let Frame { pointers, saved, drop, .. } = e.frame;
+    let mut depth = WORD as i32;
+    for register in pointers.frame.then_some(RBP).into_iter().chain(saved.iter()).map(dwarf) {
+        depth += WORD as i32;
+        e.asm.unwind(if e.has_frame() {
+            UnwindStep::Saved { register, offset: -depth }
+        } else {
+            UnwindStep::Restored(register)
+        });
+    }
+    let (base, offset) = match (e.has_frame(), pointers.frame) {
+        (false, _) => (RSP, WORD as i32),
+        (true, true) => (RBP, 2 * WORD as i32),
+        (true, false) => (RSP, depth + drop as i32),
+    };
+    e.asm.unwind(UnwindStep::Cfa { register: dwarf(base), offset });
+}
+
 /// Lowers the stack pointer to `target`, touching every page on the way so that it meets the guard page.
 fn descend_to(e: &mut Emitter<X86>, target: PReg) {
     let next_page = e.asm.new_label();
@@ -207,7 +231,7 @@ fn descend_to(e: &mut Emitter<X86>, target: PReg) {
 /// Takes the frame down. [`end_epilogue`] follows the instruction that leaves.
 pub(crate) fn epilogue(e: &mut Emitter<X86>) {
     let Frame { pointers, saved, drop, .. } = e.frame;
-    if e.frame.is_empty() {
+    if e.frame.is_empty() || !e.has_frame() {
         return;
     }
     e.asm.unwind(UnwindStep::Remember);
@@ -231,7 +255,7 @@ pub(crate) fn epilogue(e: &mut Emitter<X86>) {
 
 /// The code after an epilogue still has the frame.
 pub(crate) fn end_epilogue(e: &mut Emitter<X86>) {
-    if !e.frame.is_empty() {
+    if !e.frame.is_empty() && e.has_frame() {
         e.asm.unwind(UnwindStep::Recall);
     }
 }

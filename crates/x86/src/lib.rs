@@ -146,6 +146,18 @@ impl NativeTarget for X86 {
         frame::prologue(emitter);
     }
 
+    fn is_empty(frame: &frame::Frame) -> bool {
+        frame.is_empty()
+    }
+
+    fn can_defer(frame: &frame::Frame, state: &FunctionState) -> bool {
+        !frame.needs_probes() && !state.has_dynamic_stack && !state.reads_frame_pointer
+    }
+
+    fn restate_unwind(emitter: &mut Emitter<X86>) {
+        frame::restate_unwind(emitter);
+    }
+
     fn mark_indirect_target(emitter: &mut Emitter<X86>) {
         emitter.emit(tables::op::ENDBR64, &[]);
     }

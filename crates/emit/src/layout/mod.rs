@@ -1,11 +1,16 @@
 //! The order of a function's code: its blocks, and the stubs that hold the edits of critical edges.
 
+mod chains;
+mod wrap;
+
 use cranelift_entity::EntityRef;
 use tinsel_mir::cfg::Cfg;
 use tinsel_mir::machine::{MachineBlock, MachineFunction};
 use tinsel_mir::{Function, FunctionFlags, Op};
 use tinsel_regalloc::Allocation;
+use tinsel_select::Tier;
 
+pub(crate) use self::wrap::{Allocated, Crossing};
 use crate::Label;
 
 /// A run of code with one way in.
@@ -28,10 +33,46 @@ pub(crate) struct Layout {
     pub destinations: Vec<Label>,
     /// The pieces that exceptions or indirect jumps reach, sorted, if the function wants them marked.
     pub indirect_targets: Vec<Label>,
+    /// The pieces to align, sorted.
+    pub aligned: Vec<Label>,
+    /// Whether a jump to a short dispatch or return becomes a copy of it.
+    pub copies_tails: bool,
+    pub wrapping: wrap::Wrapping,
     deferred: Vec<Label>,
+    chains: chains::Chains,
 }
 
 impl Layout {
+    /// Lays a function out. With `defer_frame`, its early exits may run without a frame.
+    pub(crate) fn plan(&mut self, generic: &Function, function: Allocated, tier: Tier, defer_frame: bool) {
+        let Allocated { machine, allocation, cfg, .. } = function;
+        let optimizing = tier == Tier::Optimizing;
+        self.wrapping.clear();
+        self.aligned.clear();
+        if optimizing && defer_frame {
+            self.wrapping.plan(function);
+        }
+        self.connect(machine, allocation);
+        self.find_indirect_targets(generic, machine);
+        self.keep_order(machine, cfg);
+        self.copies_tails = optimizing && !generic.attributes.flags.contains(FunctionFlags::OPTIMIZE_SIZE);
+        if self.copies_tails && self.order.len() > 2 {
+            self.follow_hot_edges(machine, cfg);
+        }
+    }
+
+    /// Whether `piece` starts before the frame is built.
+    #[inline]
+    pub(crate) fn is_bare(&self, piece: Piece, machine: &MachineFunction) -> bool {
+        match piece {
+            Piece::Block(block) => self.wrapping.is_bare(block),
+            Piece::Stub(edge) => {
+                self.wrapping.crossing(edge).is_some()
+                    || self.wrapping.is_bare(machine.edges.items[edge].target)
+            }
+        }
+    }
+
     pub(crate) fn label_count(&self) -> usize {
         self.entries.len() + self.destinations.len()
     }
@@ -50,18 +91,20 @@ impl Layout {
     }
 
     /// Finds the pieces and where each edge leads. A block that would only jump is left out.
-    pub(crate) fn connect(&mut self, machine: &MachineFunction, allocation: &Allocation) {
+    fn connect(&mut self, machine: &MachineFunction, allocation: &Allocation) {
         let blocks = machine.blocks.len() as u32;
         self.entries.clear();
         self.entries.extend((0..blocks).map(Label));
         self.destinations.clear();
         self.destinations.resize(machine.edges.items.len(), Label(0));
+        let has_code =
+            |edge| !allocation.edge_edits(edge).is_empty() || self.wrapping.crossing(edge).is_some();
         let is_empty = |block: MachineBlock| {
             let data = &machine.blocks[block];
             data.insts.is_empty()
                 && data.edges.len() == 1
                 && allocation.block_edits(block).is_empty()
-                && allocation.edge_edits(data.edges.start()).is_empty()
+                && !has_code(data.edges.start())
         };
         for (block, data) in machine.blocks.iter().skip(1).rev() {
             if is_empty(block) {
@@ -74,7 +117,7 @@ impl Layout {
         }
         for data in machine.blocks.values() {
             for edge in data.edges.range() {
-                let needs_stub = data.edges.len() > 1 && !allocation.edge_edits(edge).is_empty();
+                let needs_stub = data.edges.len() > 1 && has_code(edge);
                 self.destinations[edge] = if needs_stub {
                     Label(blocks + edge as u32)
                 } else {
@@ -85,7 +128,7 @@ impl Layout {
     }
 
     /// Fills [`indirect_targets`](Self::indirect_targets).
-    pub(crate) fn find_indirect_targets(&mut self, function: &Function, machine: &MachineFunction) {
+    fn find_indirect_targets(&mut self, function: &Function, machine: &MachineFunction) {
         self.indirect_targets.clear();
         if !function.attributes.flags.contains(FunctionFlags::BRANCH_PROTECTION) {
             return;
@@ -103,7 +146,7 @@ impl Layout {
 
     /// Keeps the blocks in their order. A stub follows its block if it falls through to the next one or is the
     /// likely way on, and otherwise waits for the end.
-    pub(crate) fn keep_order(&mut self, machine: &MachineFunction, cfg: &Cfg) {
+    fn keep_order(&mut self, machine: &MachineFunction, cfg: &Cfg) {
         self.order.clear();
         self.deferred.clear();
         for (block, data) in &machine.blocks {
