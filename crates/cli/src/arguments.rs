@@ -16,6 +16,9 @@ use crate::failure::Failure;
 pub(crate) enum Command {
     /// Compile a module to an object, assembly or PTX, like llc
     Compile(Compile),
+    /// Compile a module in memory and run its `main`, like lli
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    Run(Run),
 }
 
 /// What every command that generates code takes.
@@ -81,6 +84,26 @@ pub(crate) struct Compile {
     pub(crate) stop_after: Option<Stage>,
 }
 
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub(crate) struct Run {
+    #[command(flatten)]
+    pub(crate) codegen: Codegen,
+    /// Load this shared library first, for the module to call
+    #[arg(long, value_name = "LIB")]
+    pub(crate) dlopen: Vec<OsString>,
+    /// Tell gdb of the module's functions and source lines
+    #[arg(long)]
+    pub(crate) gdb: bool,
+    /// Tell perf of the module's functions, in /tmp/perf-PID.map
+    #[arg(long)]
+    pub(crate) perf: bool,
+    /// LLVM bitcode, LLVM text or MIR text, and then the program's own arguments
+    #[arg(value_names = ["IN", "ARGS"], required = true, num_args = 1.., trailing_var_arg = true)]
+    pub(crate) command: Vec<OsString>,
+}
+
 const TIERS: &[(&str, Tier)] =
     &[("0", Tier::Fast), ("1", Tier::Optimizing), ("2", Tier::Optimizing), ("3", Tier::Optimizing)];
 const FILE_TYPES: &[(&str, FileType)] = &[("obj", FileType::Object), ("asm", FileType::Assembly)];
@@ -109,14 +132,30 @@ pub(crate) fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Command
     parsed.map_err(Failure::Usage)
 }
 
-/// Rewrites llc's `-mcpu=x` as `--mcpu=x`.
+/// Rewrites llc's `-mcpu=x` as `--mcpu=x`, and leaves values and a program's own arguments alone.
 fn with_double_dashes(command: &clap::Command, mut arguments: Vec<OsString>) -> Vec<OsString> {
     let Some(command) = arguments.get(1).and_then(|name| command.find_subcommand(name)) else {
         return arguments;
     };
+    let has_own_arguments = command.get_positionals().any(|positional| positional.is_trailing_var_arg_set());
+    let mut is_value = false;
     for argument in arguments.iter_mut().skip(2).take_while(|argument| *argument != "--") {
-        let name = argument.to_str().and_then(|text| text.strip_prefix('-')?.split('=').next());
-        if name.is_some() && command.get_arguments().any(|known| known.get_long() == name) {
+        let text = argument.to_string_lossy().into_owned();
+        if std::mem::take(&mut is_value) {
+            continue;
+        } else if has_own_arguments && (text == "-" || !text.starts_with('-')) {
+            break;
+        }
+        let name = text.trim_start_matches('-').split('=').next();
+        let long = command.get_arguments().find(|known| text.starts_with('-') && known.get_long() == name);
+        let short = || {
+            command
+                .get_arguments()
+                .find(|known| known.get_short().is_some_and(|letter| text == format!("-{letter}")))
+        };
+        is_value =
+            !text.contains('=') && long.or_else(short).is_some_and(|known| known.get_action().takes_values());
+        if long.is_some() && !text.starts_with("--") {
             *argument = OsString::from_iter(["-".as_ref(), argument.as_os_str()]);
         }
     }

@@ -1,6 +1,6 @@
 //! What a target adds to [`Target`] to have machine code emitted.
 
-use tinsel_mir::code::ElfMachine;
+use tinsel_mir::code::{Disassembler, ElfMachine};
 use tinsel_mir::machine::MachineFunction;
 use tinsel_mir::{Align, Function, Result};
 use tinsel_regbank::RegSet;
@@ -47,6 +47,11 @@ pub trait NativeTarget: Target + Branches {
     /// Marks a place that indirect calls, indirect jumps or exceptions may reach, in a function that asks for
     /// branch protection.
     fn mark_indirect_target(_emitter: &mut Emitter<Self>) {}
+
+    /// What assembly output is made with, if the target has that.
+    fn disassembler() -> Option<Box<dyn Disassembler>> {
+        None
+    }
 
     /// The generated `encode`.
     fn encode(emitter: &mut Emitter<Self>, inst: &Operands);

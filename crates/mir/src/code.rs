@@ -160,3 +160,21 @@ pub struct ElfMachine {
     /// The unwind rules at a function's first instruction.
     pub entry_unwind: &'static [UnwindStep],
 }
+
+/// Spells `target + addend` for an assembler, with a relocation modifier such as `@PLT` after the symbol.
+pub type AddressNamer<'a> = dyn FnMut(RelocTarget, i64, &str) -> String + 'a;
+
+/// Turns a machine's finished code back into text for the GNU assembler.
+pub trait Disassembler {
+    /// The size and text of the instruction at the start of `bytes`, or `None` if no whole one is there.
+    ///
+    /// It is at `offset` in its function, and `relocs` are those from there on. The assembler may move it, so
+    /// the text must refer to other places in the function only through `name` and [`RelocTarget::OwnText`].
+    fn instruction(
+        &mut self,
+        bytes: &[u8],
+        offset: u32,
+        relocs: &[Reloc],
+        name: &mut AddressNamer,
+    ) -> Option<(u32, String)>;
+}

@@ -269,7 +269,7 @@ fn flag_if(condition: bool, flag: elf::SectionFlags) -> elf::SectionFlags {
     if condition { flag } else { elf::SectionFlags(0) }
 }
 
-fn contents_header(section: &Section) -> SectionHeader {
+pub(crate) fn contents_header(section: &Section) -> SectionHeader {
     use elf::{SHF_ALLOC, SHF_TLS, SHT_NOBITS, SHT_PROGBITS};
     let writable = SHF_ALLOC | elf::SHF_WRITE;
     let (sh_type, flags, sh_entsize) = match section.key.kind {

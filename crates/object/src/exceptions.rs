@@ -11,18 +11,18 @@ use crate::{Image, Place, SectionKey, SectionKind};
 
 /// The parts of a function's exception table that hold no address.
 #[derive(Debug)]
-pub struct Actions {
+pub(crate) struct Actions {
     /// For each landing pad, the action field of its call sites, or `None` if it stops for nothing.
-    pub of_pad: Vec<Option<u32>>,
+    pub(crate) of_pad: Vec<Option<u32>>,
     /// The action records, which follow the call sites.
-    pub records: Vec<u8>,
+    pub(crate) records: Vec<u8>,
     /// The lists of types in filters, which follow the type table.
-    pub filters: Vec<u8>,
+    pub(crate) filters: Vec<u8>,
 }
 
 impl Actions {
     /// Encodes the clauses of `pads`.
-    pub fn new(pads: &[LandingPad]) -> Actions {
+    pub(crate) fn new(pads: &[LandingPad]) -> Actions {
         let (mut records, mut filters) = (Table::default(), Table::default());
         let mut encode = |pad: &LandingPad| {
             let Some(last) = pad.clauses.len().checked_sub(1) else { return pad.cleanup.then_some(0) };
@@ -52,7 +52,7 @@ impl Actions {
 
     /// The call sites of a function of `size` bytes, as start, end, landing offset (0 for none) and action.
     /// They leave no gap, since an exception in a gap ends the program.
-    pub fn call_sites(&self, handlers: &ExceptionTable, size: u32) -> Vec<[u32; 4]> {
+    pub(crate) fn call_sites(&self, handlers: &ExceptionTable, size: u32) -> Vec<[u32; 4]> {
         let (mut sites, mut end) = (Vec::with_capacity(2 * handlers.invokes.len() + 1), 0);
         for invoke in &handlers.invokes {
             if let Some(action) = self.of_pad[invoke.pad as usize] {

@@ -113,12 +113,12 @@ pub struct SectionKey<'a> {
 
 impl<'a> SectionKey<'a> {
     /// The default section of `kind`, in the group `comdat`.
-    pub fn new(kind: SectionKind, comdat: Option<ComdatId>) -> SectionKey<'a> {
+    pub(crate) fn new(kind: SectionKind, comdat: Option<ComdatId>) -> SectionKey<'a> {
         SectionKey { kind, custom_name: None, comdat, is_retained: false }
     }
 
     /// The section of a function or of defined data.
-    pub fn of_symbol(symbol: &'a SymbolData) -> SectionKey<'a> {
+    pub(crate) fn of_symbol(symbol: &'a SymbolData) -> SectionKey<'a> {
         let kind = match &symbol.kind {
             SymbolKind::Data { bytes, contents: Some(contents) } => data_kind(symbol, *bytes, contents),
             _ => SectionKind::Code,
@@ -132,7 +132,7 @@ impl<'a> SectionKey<'a> {
     }
 
     /// Each constructor and destructor that this module is to register, with the section for its address.
-    pub fn of_initializers(module: &Module) -> impl Iterator<Item = (SectionKey<'a>, Symbol)> {
+    pub(crate) fn of_initializers(module: &Module) -> impl Iterator<Item = (SectionKey<'a>, Symbol)> {
         let of_kind = |kind| move |entry| (kind, entry);
         let constructors = module.constructors.iter().map(of_kind(SectionKind::Constructors));
         let entries = constructors.chain(module.destructors.iter().map(of_kind(SectionKind::Destructors)));
@@ -144,6 +144,11 @@ impl<'a> SectionKey<'a> {
             }
             associated.is_none_or(SymbolData::is_defined).then_some((key, function))
         })
+    }
+
+    /// The section for a word that holds the address of `symbol`. It must be dropped if a local symbol is.
+    pub(crate) fn of_indirection(symbol: &SymbolData) -> SectionKey<'a> {
+        SectionKey::new(SectionKind::RelocatedReadOnly, symbol.comdat.filter(|_| symbol.linkage.is_local()))
     }
 
     /// The section's name.

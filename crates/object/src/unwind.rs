@@ -81,9 +81,7 @@ impl Image<'_> {
         if let Some(&place) = self.indirections.get(&symbol) {
             return place;
         }
-        let data = &self.module.symbols[symbol];
-        let comdat = data.comdat.filter(|_| data.linkage.is_local());
-        let place = self.add_pointer(SectionKey::new(SectionKind::RelocatedReadOnly, comdat), symbol);
+        let place = self.add_pointer(SectionKey::of_indirection(&self.module.symbols[symbol]), symbol);
         self.indirections.insert(symbol, place);
         place
     }

@@ -3,19 +3,27 @@
 mod backend;
 mod compiler;
 mod input;
+#[cfg(all(feature = "jit", target_os = "linux", target_arch = "x86_64"))]
+mod jit;
 mod native;
 mod pipeline;
 mod source;
 mod targets;
+#[cfg(feature = "x86")]
+pub mod x86;
 
 pub use backend::{Backend, FileType};
 pub use compiler::{Artifact, Compiler};
 pub use input::{Input, InputOptions};
+#[cfg(all(feature = "jit", target_os = "linux", target_arch = "x86_64"))]
+pub use jit::Jit;
 pub use pipeline::Threads;
 pub use source::{Scratch, Source};
 pub use tinsel_emit::{NativeCompiler, NativeTarget};
+#[cfg(all(feature = "jit", target_os = "linux", target_arch = "x86_64"))]
+pub use tinsel_jit::{CResult, CValue, Function, FunctionType, Key, Loader, Program, Replaceable};
 pub use tinsel_mir as mir;
-pub use tinsel_mir::builder::{FunctionBuilder, ModuleBuilder, Operand, Successor, Variable};
+pub use tinsel_mir::builder::{FunctionBuilder, ModuleBuilder, Operand, Successor, Variable, c};
 pub use tinsel_mir::{
     Access, Align, Block, CallConv, CpuRequest, Error, ErrorKind, Flags, FloatCond, IntCond, Linkage, Llt,
     Ordering, Param, ParamFlags, ReduceOp, Result, RmwOp, Signature, SourceLocation, Symbol, Value,

@@ -37,10 +37,12 @@ impl<T: NativeTarget> Backend for NativeCompiler<T> {
         file_type: FileType,
         out: &mut dyn Write,
     ) -> Result<()> {
-        if file_type == FileType::Assembly {
-            return Err(Error::unsupported("assembly output for this target"));
-        }
         let machine = T::ELF;
+        if file_type == FileType::Assembly {
+            let mut disassembler =
+                T::disassembler().ok_or_else(|| Error::unsupported("assembly output in this build"))?;
+            return tinsel_object::write_assembly(module, batches, &machine, &mut *disassembler, out);
+        }
         let mut image = Image::new(module, batches, &machine)?;
         image.add_debug_info()?;
         image.write_elf(out)

@@ -20,7 +20,16 @@ impl Row {
     }
 }
 
-static TARGETS: &[Row] = &[];
+static TARGETS: &[Row] = &[
+    #[cfg(feature = "x86")]
+    Row {
+        compiler: |options| Compiler::with_backend::<X86>(crate::x86::with_native_cpu(options)),
+        ..Row::new::<X86>(crate::x86::serves)
+    },
+];
+
+#[cfg(feature = "x86")]
+type X86 = tinsel_emit::NativeCompiler<tinsel_x86::X86>;
 
 /// The target for `triple`, or for the host if that is empty.
 pub(crate) fn find(triple: &str) -> Result<&'static Row> {

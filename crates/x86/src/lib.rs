@@ -4,7 +4,10 @@
 //! calling convention, addresses, frames and the bytes of an encoding.
 
 mod abi;
+mod c_types;
 mod conventions;
+#[cfg(feature = "asm")]
+mod disassembler;
 mod encoder;
 mod frame;
 mod hooks;
@@ -27,6 +30,7 @@ mod encodings {
     include!(concat!(env!("OUT_DIR"), "/encoder.rs"));
 }
 
+pub use c_types::{c_signature, c_va_arg};
 pub use host::host_cpu;
 use tinsel_emit::{Emitter, FrameBases, FrameRequest, NativeTarget, Operands, Registers};
 use tinsel_mir::code::{ElfMachine, UnwindStep};
@@ -160,6 +164,11 @@ impl NativeTarget for X86 {
 
     fn mark_indirect_target(emitter: &mut Emitter<X86>) {
         emitter.emit(tables::op::ENDBR64, &[]);
+    }
+
+    #[cfg(feature = "asm")]
+    fn disassembler() -> Option<Box<dyn tinsel_mir::code::Disassembler>> {
+        Some(Box::new(disassembler::AttSyntax::new()))
     }
 
     #[inline]
