@@ -172,6 +172,8 @@ bitflags::bitflags! {
         const REASSOC = 1 << 12;
         /// A `select`'s condition is hard to predict.
         const UNPREDICTABLE = 1 << 13;
+        /// The loop that a `jump` or `branch` repeats is not to be unrolled.
+        const NOUNROLL = 1 << 14;
     }
 }
 
@@ -186,6 +188,7 @@ impl Access {
     const VOLATILE: u16 = 1 << 10;
     const INVARIANT: u16 = 1 << 11;
     const NONTEMPORAL: u16 = 1 << 12;
+    const UNIFORM: u16 = 1 << 13;
 
     /// A plain access to an address with this alignment. Alignments above 32 KiB count as that.
     #[inline]
@@ -232,6 +235,12 @@ impl Access {
         self.with_bit(Self::NONTEMPORAL, on)
     }
 
+    /// Says whether the threads of a GPU's warp all read one location, which never changes.
+    #[must_use]
+    pub fn uniform(self, on: bool) -> Access {
+        self.with_bit(Self::UNIFORM, on)
+    }
+
     #[inline]
     fn with_bit(self, bit: u16, on: bool) -> Access {
         Access(self.0 & !bit | if on { bit } else { 0 })
@@ -268,6 +277,11 @@ impl Access {
     /// See [`nontemporal`](Self::nontemporal).
     pub fn is_nontemporal(self) -> bool {
         self.0 & Self::NONTEMPORAL != 0
+    }
+
+    /// See [`uniform`](Self::uniform).
+    pub fn is_uniform(self) -> bool {
+        self.0 & Self::UNIFORM != 0
     }
 }
 

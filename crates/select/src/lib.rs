@@ -6,6 +6,7 @@ mod cpu;
 pub mod generated;
 mod legality;
 pub mod legalize;
+pub mod optimize;
 mod options;
 mod pipeline;
 mod print;

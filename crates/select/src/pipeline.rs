@@ -60,6 +60,17 @@ impl<T: Target> Pipeline<T> {
         function: &mut Function,
         observer: &mut dyn Observer,
     ) -> Result<Selected<'_, T>> {
+        self.select_refined(module, function, observer, &mut |_, _| {})
+    }
+
+    /// [`select`](Self::select), with a last pass over the legal function, which must keep its edges.
+    pub fn select_refined(
+        &mut self,
+        module: &Module,
+        function: &mut Function,
+        observer: &mut dyn Observer,
+        refine: &mut dyn FnMut(&mut Function, &Cfg),
+    ) -> Result<Selected<'_, T>> {
         let cpu = self.cpu_for(module, function)?;
         let (cpu, options) = (&self.cpus[cpu], &self.options);
         T::prepare(function, module, cpu, options)?;
@@ -69,6 +80,7 @@ impl<T: Target> Pipeline<T> {
         observer.after(Stage::Legalize, Snapshot::Generic(function));
 
         self.cfg.compute(function);
+        refine(function, &self.cfg);
         let memory = (std::mem::take(&mut self.machine), std::mem::take(&mut self.buffers));
         let state;
         (state, self.machine, self.buffers) =

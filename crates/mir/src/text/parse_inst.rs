@@ -143,6 +143,7 @@ impl<'a> Body<'a, '_> {
                     "volatile" => access.volatile(true),
                     "invariant" => access.invariant(true),
                     "nontemporal" => access.nontemporal(true),
+                    "uniform" => access.uniform(true),
                     _ if let Some(ordering) = Ordering::from_name(word) => {
                         access.atomic(ordering, access.scope())
                     }

@@ -339,11 +339,12 @@ fn access(items: &mut Items, node: &Node) -> fmt::Result {
         ("volatile", access.is_volatile()),
         ("invariant", access.is_invariant()),
         ("nontemporal", access.is_nontemporal()),
+        ("uniform", access.is_uniform()),
     ];
     print_switches(items.out, switches)
 }
 
-fn print_switches(out: &mut Formatter, switches: [(&str, bool); 3]) -> fmt::Result {
+fn print_switches<const N: usize>(out: &mut Formatter, switches: [(&str, bool); N]) -> fmt::Result {
     switches.iter().filter(|(_, on)| *on).try_for_each(|(word, _)| write!(out, ", {word}"))
 }
 
