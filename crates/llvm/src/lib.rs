@@ -3,7 +3,7 @@
 //! A [`Reader`] reads a module's symbols and data at once. Function bodies stay in the input until they are
 //! asked for, and then go straight into a [`Function`] that the caller reuses.
 //!
-//! ```no_run
+//! ```
 //! use tinsel_llvm::{ReadOptions, Reader, Scratch};
 //!
 //! let text = b"define i32 @twice(i32 %x) {\n  %sum = add i32 %x, %x\n  ret i32 %sum\n}";

@@ -91,11 +91,7 @@ impl AliasTags {
 impl AccessFacts<'_> {
     fn types_differ(&self, other: &AccessFacts) -> bool {
         let (Some(root), Some(other_root)) = (self.path.last(), other.path.last()) else { return false };
-        let meets = |path: &[TypeStep], start: TypeStep| {
-            path.iter().find(|step| step.ty == start.ty).map(|step| step.offset == start.offset)
-        };
-        root.ty == other_root.ty
-            && meets(self.path, other.path[0]).or(meets(other.path, self.path[0])) != Some(true)
+        root.ty == other_root.ty && !self.path.contains(&other.path[0]) && !other.path.contains(&self.path[0])
     }
 
     /// Whether, in some domain, `other` stays outside all of this access's scopes.

@@ -199,7 +199,7 @@ fn expression(
                 let width = fields.next()?;
                 fields.skip_range(width)?;
             }
-            ensure!(fields.0.len() % 2 == 0, "a constant `getelementptr` lacks its element type");
+            ensure!(fields.0.len().is_multiple_of(2), "a constant `getelementptr` lacks its element type");
             let operands = constants.operands.add(fields.0.chunks(2).map(|typed| index(typed[1])));
             return Ok(ConstantKind::Expression(Operator::Gep(source), operands));
         }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
-use tinsel_mir::{Block as MirBlock, Flags, Op, Ordering, Result, Scope};
+use tinsel_mir::{Block as MirBlock, Flags, Ordering, Result, Scope};
 
 use super::constants::binary_operator;
 use super::metadata::{self, MetadataTable, Nodes};
@@ -14,7 +14,9 @@ use super::{Bitcode, block_id, constants};
 use crate::body::{Atomic, Body, Operand, Site};
 use crate::ir::constants::ValueId;
 use crate::ir::metadata::{DEBUG_ATTACHMENT, Hints, Metadata, MetadataId, NamedMetadata};
-use crate::ir::opcodes::{CASTS, Cast, ORDERINGS, Predicate, RMW_OPERATIONS, by_number};
+use crate::ir::opcodes::{
+    CASTS, FAST_MATH, NO_WRAP, ORDERINGS, Predicate, RMW_OPERATIONS, by_number, operator_flags,
+};
 use crate::ir::types::Type;
 use crate::limits::Budget;
 
@@ -123,7 +125,7 @@ impl Bitcode<'_> {
             closed_blocks: 0,
         };
         reader.read(span, record)?;
-        reader.body.finish()
+        reader.body.finish().map(drop)
     }
 }
 
@@ -321,12 +323,12 @@ impl<'r> FunctionReader<'r, '_> {
                 let a = self.operand(fields)?;
                 let b = self.operand_like(fields, a.ty)?;
                 let op = binary_operator(fields.next()?, a.ty)?;
-                self.body.operator(op, operator_flags(op, fields.optional()), a, b)
+                self.body.operator(op, flags_among(operator_flags(op), fields.optional()), a, b)
             }
             CAST => {
                 let (a, ty) = (self.operand(fields)?, self.ty(fields)?);
                 let cast = by_number(&CASTS, fields.next()?, "the cast")?;
-                self.body.cast(cast, cast_flags(cast, fields.optional()), a, ty)
+                self.body.cast(cast, flags_among(cast.flags(), fields.optional()), a, ty)
             }
             COMPARE => {
                 let a = self.operand(fields)?;
@@ -549,28 +551,12 @@ pub(super) fn fast_math(bits: u64) -> Flags {
     Flags::from_bits_retain(seven * Flags::NNAN.bits())
 }
 
+/// The flags in `bits`, of an instruction that can have those in `possible`.
 #[inline(always)]
-fn wrap_flags(bits: u64) -> Flags {
-    flag(bits & 1, Flags::NUW) | flag(bits & 2, Flags::NSW)
-}
-
-#[inline(always)]
-fn operator_flags(op: Op, bits: u64) -> Flags {
-    match op {
-        Op::Add | Op::Sub | Op::Mul | Op::Shl => wrap_flags(bits),
-        Op::SDiv | Op::UDiv | Op::LShr | Op::AShr => flag(bits & 1, Flags::EXACT),
-        Op::Or => flag(bits & 1, Flags::DISJOINT),
-        Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FRem => fast_math(bits),
-        _ => Flags::empty(),
-    }
-}
-
-#[inline(always)]
-fn cast_flags(cast: Cast, bits: u64) -> Flags {
-    match cast {
-        Cast::ZExt | Cast::UiToFp => flag(bits & 1, Flags::NNEG),
-        Cast::Trunc => wrap_flags(bits),
-        Cast::FpTrunc | Cast::FpExt => fast_math(bits),
-        _ => Flags::empty(),
+fn flags_among(possible: Flags, bits: u64) -> Flags {
+    match possible {
+        NO_WRAP => flag(bits & 1, Flags::NUW) | flag(bits & 2, Flags::NSW),
+        FAST_MATH => fast_math(bits),
+        _ => flag(bits & 1, possible),
     }
 }

@@ -148,6 +148,10 @@ pub(super) struct Nodes<'n> {
 }
 
 impl Metadata for Nodes<'_> {
+    fn is_shared(&self, id: MetadataId) -> bool {
+        id < self.module.end()
+    }
+
     fn get(&self, id: MetadataId) -> Result<Metadatum<'_>> {
         let table = self.function.filter(|function| id >= function.first).unwrap_or(self.module);
         let at = (id - table.first) as usize;

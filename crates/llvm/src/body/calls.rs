@@ -5,7 +5,7 @@ use tinsel_mir::{
     Block, CallFlags, CallSite, CallSiteId, Cursor, Flags, InlineAsm, Llt, Node, Op, Result, Value,
 };
 
-use super::{Body, Intrinsic, Operand};
+use super::{Body, Context, Intrinsic, Operand};
 use crate::ir::GlobalKind;
 use crate::ir::attributes::Attributes;
 use crate::ir::constants::ValueId;
@@ -41,13 +41,13 @@ impl<'b> Body<'b> {
     /// What a call to value `id` calls. `matches` says whether the call has a function's type.
     #[inline]
     pub(crate) fn callee(&mut self, id: ValueId, matches: impl FnOnce(Type) -> bool) -> Result<Callee<'b>> {
+        if let Some(intrinsic) = self.intrinsic_callee(id) {
+            return Ok(intrinsic);
+        }
         let unit = self.context.unit;
         let mut attributes = &unit.attributes[0];
         if let Some(global) = unit.globals.get(id as usize) {
             let declared = &unit.attributes[global.attributes as usize];
-            if let Binding::Intrinsic(intrinsic) = self.context.bindings.globals[id as usize] {
-                return Ok(Callee::Intrinsic(intrinsic, &global.name, declared));
-            }
             // However `setjmp` is called, it returns twice.
             let always_applies = declared.call.contains(CallFlags::RETURNS_TWICE);
             if matches!(global.kind, GlobalKind::Function { .. }) && (matches(global.ty) || always_applies) {
@@ -57,6 +57,15 @@ impl<'b> Body<'b> {
             return Ok(Callee::Asm(id));
         }
         Ok(Callee::Address(self.operand(id)?, attributes))
+    }
+
+    /// The intrinsic that value `id` declares, if it declares one.
+    #[inline]
+    pub(crate) fn intrinsic_callee(&self, id: ValueId) -> Option<Callee<'b>> {
+        let Context { unit, bindings, .. } = self.context;
+        let &Binding::Intrinsic(intrinsic) = bindings.globals.get(id as usize)? else { return None };
+        let global = &unit.globals[id as usize];
+        Some(Callee::Intrinsic(intrinsic, &global.name, &unit.attributes[global.attributes as usize]))
     }
 
     /// A callee that the module says nothing about.

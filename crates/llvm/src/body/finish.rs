@@ -1,7 +1,7 @@
 //! What needs the whole body: turning phis into edge arguments, and checking and resolving uses.
 
 use cranelift_entity::EntityRef;
-use tinsel_mir::{Block, CallFlags, Error, List, Llt, Node, Op, Result, Value};
+use tinsel_mir::{Block, CallFlags, Error, Function, List, Llt, Node, Op, Result, Value};
 
 use super::control::{NO_EDGE, Phi};
 use super::{Body, DistantUse, ForwardUse};
@@ -12,9 +12,9 @@ fn unset() -> Value {
     Value::from_bits(u32::MAX)
 }
 
-impl Body<'_> {
+impl<'b> Body<'b> {
     /// Completes the function, every block of which has its terminator.
-    pub(crate) fn finish(mut self) -> Result<()> {
+    pub(crate) fn finish(mut self) -> Result<&'b mut Function> {
         ensure!(self.facts(Block::ENTRY).in_count == 0, "nothing may branch to the entry block");
         let mut first = 0;
         while let Some(&Phi { block, .. }) = self.buffers.phis.get(first) {
@@ -36,7 +36,7 @@ impl Body<'_> {
             self.fold_branches();
         }
         self.decide_protector();
-        Ok(())
+        Ok(self.function)
     }
 
     /// Points `error` at the current instruction, if the input is text.

@@ -2,12 +2,12 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tinsel_mir::alias::{AccessFacts, AliasScope, TypeStep};
+use tinsel_mir::alias::{AccessFacts, AliasScope};
 use tinsel_mir::{Block, Flags, Op, Result, SourceLocation};
 
-use super::Body;
+use super::tbaa::TypePaths;
+use super::{Body, clear_map};
 use crate::ir::metadata::{AccessHints, Hints, Metadata, MetadataId, Metadatum};
-use crate::limits;
 
 /// The MIR that an LLVM instruction became.
 #[derive(Clone, Copy, Debug)]
@@ -18,22 +18,23 @@ pub(crate) struct Site {
     end: u32,
 }
 
-/// What one function's metadata has been converted to.
+/// What metadata has been converted to.
 #[derive(Debug, Default)]
 pub(super) struct Cache {
+    /// For one function: its alias tags, and the number of each `DIFile`.
     tags: FxHashMap<AccessHints, u32>,
-    /// Each scope's source file.
     files: FxHashMap<MetadataId, Option<u32>>,
+    /// The last scope, and its file.
     last_file: Option<(MetadataId, Option<u32>)>,
+    /// For the whole module.
+    type_paths: TypePaths,
 }
 
 impl Cache {
+    /// Forgets what holds for only one function.
     pub(super) fn clear(&mut self) {
-        // Clearing a map takes time for its capacity, which one large function would leave to all the others.
-        self.tags.shrink_to(4 * self.tags.len() + 64);
-        self.tags.clear();
-        self.files.shrink_to(4 * self.files.len() + 64);
-        self.files.clear();
+        clear_map(&mut self.tags);
+        clear_map(&mut self.files);
         self.last_file = None;
     }
 }
@@ -100,7 +101,7 @@ impl Body<'_> {
         if let Some(&tag) = self.buffers.hints.tags.get(&hints) {
             return Ok(tag);
         }
-        let path = type_path(hints.tbaa, metadata)?;
+        let path = self.buffers.hints.type_paths.of(hints.tbaa, metadata)?;
         let (scopes, outside) = (scopes(hints.scopes, metadata)?, scopes(hints.noalias, metadata)?);
         let range = match metadata.tuple(hints.range)?[..] {
             [low, high] => metadata.int(low)?.zip(metadata.int(high)?),
@@ -155,44 +156,6 @@ impl Body<'_> {
         };
         cache.last_file = Some((scope, file));
         Ok(file)
-    }
-}
-
-/// The types that enclose an access, from its TBAA tag's base type to the root. Empty for an unknown form.
-fn type_path(tag: Option<MetadataId>, metadata: &dyn Metadata) -> Result<SmallVec<[TypeStep; 8]>> {
-    let mut path = SmallVec::new();
-    let tag = metadata.tuple(tag)?;
-    let &[Some(mut ty), Some(_), offset, ..] = &tag[..] else { return Ok(path) };
-    let Some(mut offset) = metadata.int(offset)? else { return Ok(path) };
-    loop {
-        ensure!(!path.iter().any(|step: &TypeStep| step.ty == ty), "a TBAA type contains itself");
-        let Metadatum::Tuple(node) = metadata.get(ty)? else { return Ok(SmallVec::new()) };
-        path.push(TypeStep { ty, offset: offset as u64 });
-        let (name, members) = match &node[..] {
-            [] | [_] => return Ok(path),
-            [name, members @ ..] => (*name, members),
-        };
-        // A type in the size-aware format starts with its parent, not with a name.
-        if path.len() == limits::TBAA_DEPTH || !matches!(metadata.node(name)?, Metadatum::String(_)) {
-            return Ok(SmallVec::new());
-        }
-        let mut covering = None;
-        for member in members.chunks(2) {
-            let start = if let [_, start] = member {
-                metadata.int(*start)?
-            } else {
-                (members.len() == 1).then_some(0)
-            };
-            match start {
-                Some(start) if start <= offset => {
-                    covering = member[0].map(|ty| (ty, offset.wrapping_sub(start)))
-                }
-                Some(_) => break,
-                None => return Ok(SmallVec::new()),
-            }
-        }
-        let Some(next) = covering else { return Ok(SmallVec::new()) };
-        (ty, offset) = next;
     }
 }
 

@@ -15,6 +15,7 @@ mod hints;
 mod intrinsics;
 mod memory;
 mod protector;
+mod tbaa;
 
 use cranelift_entity::EntityRef;
 use tinsel_mir::{Block, Cursor, Function, Llt, Module, Node, Op, Result, Value};
@@ -136,7 +137,6 @@ pub(crate) struct Body<'b> {
     pub context: Context<'b>,
     pub buffers: &'b mut Buffers,
     function: &'b mut Function,
-    /// The function's own number among the globals.
     global: ValueId,
     result: Type,
     /// The block being filled, and where its instructions start in the function's order.
@@ -201,6 +201,11 @@ impl<'b> Body<'b> {
         Ok(())
     }
 
+    /// The function's own number among the globals.
+    pub(crate) fn global(&self) -> ValueId {
+        self.global
+    }
+
     /// The id that the next value gets.
     #[inline]
     pub(crate) fn next_id(&self) -> ValueId {
@@ -214,8 +219,9 @@ impl<'b> Body<'b> {
     }
 
     /// Gives a constant the next id.
-    pub(crate) fn push_constant(&mut self, operand: Operand) {
+    pub(crate) fn push_constant(&mut self, operand: Operand) -> ValueId {
         self.buffers.values.push(Definition { operand, block: Block::ENTRY });
+        self.next_id() - 1
     }
 
     /// Takes the next id for a value that [`define`](Self::define) will supply.
@@ -303,7 +309,9 @@ impl<'b> Body<'b> {
 
 impl Buffers {
     fn reset(&mut self, unit: &Unit) {
-        self.types.extend(&unit.types);
+        if self.types.extend(&unit.types) {
+            self.hints = hints::Cache::default();
+        }
         self.constants.extend(&unit.constants);
         for id in self.used_module_values.drain(..) {
             self.values[id as usize] = Definition::pending();
@@ -322,6 +330,13 @@ impl Buffers {
         self.distant_uses.clear();
         self.hints.clear();
     }
+}
+
+/// Empties `map`. That takes time for its capacity, which one large function must not leave to all the others.
+pub(crate) fn clear_map<K: Eq + std::hash::Hash, V>(map: &mut rustc_hash::FxHashMap<K, V>) {
+    let used = map.len();
+    map.clear();
+    map.shrink_to(4 * used + 256);
 }
 
 impl Cursor for Body<'_> {

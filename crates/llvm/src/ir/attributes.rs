@@ -99,6 +99,10 @@ impl Attributes {
         self.refused.as_ref().map_or(Ok(()), |name| Err(refusal(name)))
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.call.is_empty() && self.function.is_none() && self.params.is_empty() && self.refused.is_none()
+    }
+
     pub(crate) fn refuse(&mut self, name: impl Into<String>) {
         self.refused.get_or_insert_with(|| Arc::new(name.into()));
     }

@@ -90,6 +90,15 @@ impl Constants {
         self.next_id() - 1
     }
 
+    /// Drops the constants from `id` on.
+    pub(crate) fn truncate(&mut self, id: ValueId) {
+        self.own.truncate((id - self.first) as usize);
+    }
+
+    pub(crate) fn set_type(&mut self, id: ValueId, ty: Type) {
+        self.own[(id - self.first) as usize].ty = ty;
+    }
+
     /// Leaves the ids below `id` to values that are not constants.
     pub(crate) fn skip_to(&mut self, id: ValueId) {
         let filler = Constant { ty: Type::VOID, kind: ConstantKind::NotConstant };

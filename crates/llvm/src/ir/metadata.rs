@@ -43,6 +43,9 @@ pub(crate) enum Metadatum<'a> {
 pub(crate) trait Metadata {
     fn get(&self, id: MetadataId) -> Result<Metadatum<'_>>;
 
+    /// Whether `id` names the same node in every function.
+    fn is_shared(&self, id: MetadataId) -> bool;
+
     fn node(&self, id: Option<MetadataId>) -> Result<Metadatum<'_>> {
         id.map_or(Ok(Metadatum::Other), |id| self.get(id))
     }

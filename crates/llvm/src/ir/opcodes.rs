@@ -1,6 +1,6 @@
 //! LLVM's operator names and numbers, and their counterparts in MIR.
 
-use tinsel_mir::{CallConv, Error, FloatCond, IntCond, Op, Ordering, Result, RmwOp, Scope};
+use tinsel_mir::{CallConv, Error, Flags, FloatCond, IntCond, Op, Ordering, Result, RmwOp, Scope};
 
 /// The integer operators, by their number in bitcode.
 pub(crate) const INTEGER_OPERATORS: [Op; 13] = {
@@ -216,5 +216,39 @@ fn unsupported_convention(number: u32) -> Error {
     match CONVENTIONS.iter().find(|row| row.1 == number) {
         Some((name, _)) => unsupported!("the calling convention `{name}`"),
         None => unsupported!("the calling convention `cc {number}`"),
+    }
+}
+
+pub(crate) const FAST_MATH: Flags = Flags::NNAN
+    .union(Flags::NINF)
+    .union(Flags::NSZ)
+    .union(Flags::ARCP)
+    .union(Flags::CONTRACT)
+    .union(Flags::AFN)
+    .union(Flags::REASSOC);
+pub(crate) const NO_WRAP: Flags = Flags::NSW.union(Flags::NUW);
+
+/// The flags that a binary operator can have.
+#[inline]
+pub(crate) fn operator_flags(op: Op) -> Flags {
+    match op {
+        Op::Add | Op::Sub | Op::Mul | Op::Shl => NO_WRAP,
+        Op::SDiv | Op::UDiv | Op::LShr | Op::AShr => Flags::EXACT,
+        Op::Or => Flags::DISJOINT,
+        Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FRem => FAST_MATH,
+        _ => Flags::empty(),
+    }
+}
+
+impl Cast {
+    /// The flags that it can have.
+    #[inline]
+    pub(crate) fn flags(self) -> Flags {
+        match self {
+            Cast::ZExt | Cast::UiToFp => Flags::NNEG,
+            Cast::Trunc => NO_WRAP,
+            Cast::FpTrunc | Cast::FpExt => FAST_MATH,
+            _ => Flags::empty(),
+        }
     }
 }

@@ -140,9 +140,10 @@ impl Types {
         types
     }
 
-    /// Makes this table an extension of `parent`, unless it is one already.
-    pub(crate) fn extend(&mut self, parent: &Arc<Types>) {
-        if !self.parent.as_ref().is_some_and(|current| Arc::ptr_eq(current, parent)) {
+    /// Makes this table an extension of `parent`, and says whether it was not one already.
+    pub(crate) fn extend(&mut self, parent: &Arc<Types>) -> bool {
+        let is_new = !self.parent.as_ref().is_some_and(|current| Arc::ptr_eq(current, parent));
+        if is_new {
             *self = Types {
                 parent: Some(parent.clone()),
                 first: parent.compounds.len() as u32,
@@ -152,6 +153,7 @@ impl Types {
                 ..**parent
             };
         }
+        is_new
     }
 
     pub(crate) fn data_layout(&self) -> &DataLayout {

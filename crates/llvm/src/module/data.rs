@@ -40,6 +40,14 @@ pub(super) fn define(
     Ok(())
 }
 
+/// An aggregate constant whose first `done` members have been written.
+struct OpenAggregate<'c> {
+    ty: Type,
+    offset: u64,
+    members: &'c [ValueId],
+    done: usize,
+}
+
 struct Writer<'w> {
     unit: &'w Unit<'w>,
     bindings: &'w Bindings,
@@ -120,12 +128,13 @@ impl Writer<'_> {
     /// Appends constant `root`, which must have type `ty`, to the data.
     fn write(&mut self, root: ValueId, ty: Type) -> Result<()> {
         let (constants, types) = (&self.unit.constants, &self.unit.types);
-        // The aggregates that are open: each one's type, offset, members, and how many of those are done.
-        let mut open: SmallVec<[(Type, u64, &[ValueId], usize); 8]> = SmallVec::new();
+        let mut open = SmallVec::<[OpenAggregate; 8]>::new();
         let mut next = Some((root, ty, 0));
         loop {
             let Some((id, ty, offset)) = next.take() else {
-                let Some((ty, offset, members, done)) = open.last_mut() else { return Ok(()) };
+                let Some(OpenAggregate { ty, offset, members, done }) = open.last_mut() else {
+                    return Ok(());
+                };
                 if let Some(&id) = members.get(*done) {
                     let member = types.member(*ty, *done as u64)?;
                     next = Some((id, member.ty, *offset + member.offset));
@@ -144,7 +153,7 @@ impl Writer<'_> {
                 ConstantKind::Members(members) => {
                     let is_complete = types.member_count(ty) == Some(members.len() as u64);
                     ensure!(is_complete, "an aggregate constant has the wrong number of members");
-                    open.push((ty, offset, constants.operands_of(id), 0));
+                    open.push(OpenAggregate { ty, offset, members: constants.operands_of(id), done: 0 });
                 }
                 ConstantKind::Bytes(_) => self.write_dense(constants.bytes_of(id), ty, offset)?,
                 _ => return Err(unsupported!("a constant expression of an aggregate type")),

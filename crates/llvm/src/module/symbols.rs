@@ -135,6 +135,10 @@ fn describe(unit: &Unit, global: &Global, number: usize) -> Result<SymbolData> {
     };
     ensure!(!name.contains(&0), "a name cannot hold a zero byte");
     let mut flags = global.flags;
+    // Bitcode states what text leaves implied.
+    if linkage.is_local() || global.visibility != Visibility::Default {
+        flags -= SymbolFlags::DSO_LOCAL;
+    }
     flags.set(SymbolFlags::NO_LAZY_BINDING, traits.is_some_and(|traits| traits.no_lazy_binding));
     let section = global.section.map(|section| unit.sections[section as usize].clone());
     Ok(SymbolData {
