@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use tinsel_mir::code::{Code, CompiledFunction, Reloc, RelocTarget, UnwindStep};
-use tinsel_mir::{Align, SourceLocation};
+use tinsel_mir::{Align, Error, Result, SourceLocation};
 
 use crate::Branches;
 
@@ -30,7 +30,29 @@ struct Gap {
 #[derive(Clone, Copy)]
 enum Filling {
     Branch(u32, Label),
-    Padding(Align),
+    Padding(Padding),
+}
+
+/// Bytes that bring the code to an alignment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Padding {
+    /// The alignment.
+    pub align: Align,
+    /// The byte to fill with, in place of instructions that do nothing.
+    pub fill: Option<u8>,
+    /// The most bytes to add. If it takes more, none are added.
+    pub limit: u32,
+}
+
+/// A field that holds `to - from + addend`.
+#[derive(Clone, Copy)]
+struct Distance {
+    at: Position,
+    bytes: usize,
+    to: Label,
+    from: Label,
+    addend: i64,
+    is_signed: bool,
 }
 
 /// How many times branches are shortened. Each round can bring more into reach, but few after the second.
@@ -47,10 +69,13 @@ pub struct Assembler {
     growth: Vec<u32>,
     labels: Vec<Position>,
     relocs: Vec<(u32, Reloc)>,
+    distances: Vec<Distance>,
+    /// The greatest alignment that padding has asked for.
+    align: Align,
     unwind: Vec<(Position, UnwindStep)>,
     lines: Vec<(Position, SourceLocation)>,
     /// The names behind [`RelocTarget::External`]s that the function itself does not list.
-    pub(crate) externals: Vec<Cow<'static, str>>,
+    externals: Vec<Cow<'static, str>>,
     first_external: u32,
 }
 
@@ -65,6 +90,8 @@ impl Assembler {
         self.labels.clear();
         self.labels.resize(labels, Position::default());
         self.relocs.clear();
+        self.distances.clear();
+        self.align = Align::ONE;
         self.unwind.clear();
         self.lines.clear();
         self.externals.clear();
@@ -139,9 +166,22 @@ impl Assembler {
         self.gaps.push(Gap { at: self.len as u32, size: 0, filling: Filling::Branch(kind, label) });
     }
 
-    /// Pads the code to `align`, which is at most the function's own alignment.
+    /// Pads the code to `align` with instructions that do nothing.
     pub fn align(&mut self, align: Align) {
-        self.gaps.push(Gap { at: self.len as u32, size: 0, filling: Filling::Padding(align) });
+        self.pad(Padding { align, fill: None, limit: u32::MAX });
+    }
+
+    /// Adds `padding`, and aligns the function at least as much.
+    pub fn pad(&mut self, padding: Padding) {
+        self.align = self.align.max(padding.align);
+        self.gaps.push(Gap { at: self.len as u32, size: 0, filling: Filling::Padding(padding) });
+    }
+
+    /// Adds a field of 1 to 8 `bytes` that holds `to - from + addend`. Unless it `is_signed`, it may hold an
+    /// unsigned number as well.
+    pub fn distance(&mut self, bytes: usize, [to, from]: [Label; 2], addend: i64, is_signed: bool) {
+        self.distances.push(Distance { at: self.position(), bytes, to, from, addend, is_signed });
+        self.put(&[0; 8][..bytes]);
     }
 
     pub(crate) fn set_location(&mut self, location: SourceLocation) {
@@ -161,13 +201,37 @@ impl Assembler {
         position.bytes + self.growth[position.gaps as usize]
     }
 
-    /// The final offset of `label`, after [`finish`](Self::finish).
+    /// The final offset of `label`, after [`complete`](Self::complete).
     #[inline]
-    pub(crate) fn label_offset(&self, label: Label) -> u32 {
+    pub fn label_offset(&self, label: Label) -> u32 {
         self.offset(self.labels[label.0 as usize])
     }
 
-    /// Settles the gaps, and adds the instructions and what describes them to `code`.
+    /// Adds the finished instructions and what describes them to `code`. The names of externals follow those
+    /// that the function itself has.
+    pub fn complete<T: Branches>(
+        &mut self,
+        own_externals: &[Cow<'static, str>],
+        code: &mut Code,
+    ) -> Result<CompiledFunction> {
+        let compiled = self.finish::<T>(code);
+        code.externals.extend(own_externals.iter().cloned().chain(self.externals.drain(..)));
+        for &Distance { at, bytes, to, from, addend, is_signed } in &self.distances {
+            let value =
+                addend.wrapping_add(i64::from(self.label_offset(to)) - i64::from(self.label_offset(from)));
+            if !matches!((value >> (8 * bytes - 1), is_signed), (-1 | 0, _) | (1, false)) {
+                return Err(Error::invalid(format_args!(
+                    "a distance of {value} does not fit {} bits",
+                    8 * bytes
+                )));
+            }
+            code.bytes[compiled.text][self.offset(at) as usize..][..bytes]
+                .copy_from_slice(&value.to_le_bytes()[..bytes]);
+        }
+        Ok(compiled)
+    }
+
+    /// Settles the gaps, and adds the instructions to `code`.
     pub(crate) fn finish<T: Branches>(&mut self, code: &mut Code) -> CompiledFunction {
         self.relax::<T>();
         let start = code.bytes.items.len();
@@ -183,6 +247,7 @@ impl Assembler {
                 Filling::Branch(kind, label) => {
                     T::write_branch(kind, i64::from(self.label_offset(label)) - to as i64, out)
                 }
+                Filling::Padding(Padding { fill: Some(byte), .. }) => out.fill(byte),
                 Filling::Padding(_) => T::write_padding(out),
             }
             to += out.len();
@@ -200,6 +265,7 @@ impl Assembler {
         });
         CompiledFunction {
             text: code.bytes.since(start),
+            text_align: self.align,
             text_relocs: code.relocs.add(relocs),
             unwind: code
                 .unwind
@@ -217,7 +283,7 @@ impl Assembler {
         self.growth.resize(self.gaps.len() + 1, 0);
         self.resize_gaps(|_, gap, _| match gap.filling {
             Filling::Branch(kind, _) => T::branch_size(kind, i32::MAX.into()).into(),
-            Filling::Padding(align) => align.bytes() as u32 - 1,
+            Filling::Padding(padding) => padding.limit.min(padding.align.bytes() as u32 - 1),
         });
         for _ in 0..RELAXATION_ROUNDS {
             self.resize_gaps(|this, gap, (index, offset)| match gap.filling {
@@ -238,7 +304,9 @@ impl Assembler {
         }
         self.resize_gaps(|_, gap, (_, offset)| match gap.filling {
             Filling::Branch(..) => gap.size,
-            Filling::Padding(align) => align.round_up(offset.into()) as u32 - offset,
+            Filling::Padding(Padding { align, limit, .. }) => {
+                Some(align.round_up(offset.into()) as u32 - offset).filter(|&size| size <= limit).unwrap_or(0)
+            }
         });
     }
 

@@ -40,13 +40,10 @@ struct Output {
 impl<T: NativeTarget> NativeCompiler<T> {
     /// A context for compilations with `options`. It fails if they name an unknown CPU or feature.
     pub fn new(options: &Options) -> Result<NativeCompiler<T>> {
-        let registers = T::TABLES.registers.registers;
         Ok(NativeCompiler {
             pipeline: Pipeline::new(options)?,
             allocator: Allocator::default(),
-            encodings: std::array::from_fn(|index| {
-                registers.get(index).map_or(0, |register| register.encoding)
-            }),
+            encodings: register_encodings::<T>(),
             slots: SlotLayout::default(),
             output: Output::default(),
         })
@@ -139,6 +136,12 @@ impl<T: NativeTarget> NativeCompiler<T> {
     }
 }
 
+pub(crate) fn register_encodings<T: NativeTarget>() -> [u8; PReg::LIMIT] {
+    std::array::from_fn(|index| {
+        T::TABLES.registers.registers.get(index).map_or(0, |register| register.encoding)
+    })
+}
+
 impl Output {
     /// Jump tables follow the constant pool.
     fn place_tables(&mut self, function: &Function, machine: &MachineFunction) {
@@ -157,11 +160,10 @@ impl Output {
         cfg: &Cfg,
         code: &mut Code,
     ) -> Result<CompiledFunction> {
-        let mut compiled = self.asm.finish::<T>(code);
-        let asm = &mut self.asm;
-        code.externals.extend(function.externals.iter().cloned().chain(asm.externals.drain(..)));
+        let mut compiled = self.asm.complete::<T>(&function.externals, code)?;
+        let asm = &self.asm;
         compiled.symbol = function.symbol;
-        compiled.text_align = T::CODE_ALIGN;
+        compiled.text_align = compiled.text_align.max(T::CODE_ALIGN);
 
         let (data_start, relocs_start) = (code.bytes.items.len(), code.relocs.items.len());
         code.bytes.items.extend(&machine.constant_pool);

@@ -279,6 +279,6 @@ impl<'a, T: NativeTarget> Emitter<'a, T> {
 }
 
 #[inline]
-fn operand(register: PReg) -> Operand {
+pub(crate) fn operand(register: PReg) -> Operand {
     Operand { assigned: register.0, ..Operand::new(VReg::PLACEHOLDER, Role::Use, ClassId(0)) }
 }

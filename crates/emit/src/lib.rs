@@ -5,6 +5,7 @@
 
 mod assembler;
 mod compiler;
+mod detached;
 mod emitter;
 mod frame;
 mod layout;
@@ -12,8 +13,9 @@ mod operands;
 mod print;
 mod target;
 
-pub use assembler::{Assembler, Label};
+pub use assembler::{Assembler, Label, Padding};
 pub use compiler::NativeCompiler;
+pub use detached::{Detached, Encoded};
 pub use emitter::Emitter;
 pub use frame::{FrameBases, FrameRequest, MAX_FRAME_BYTES};
 pub use operands::{Location, Operands, Place};

@@ -130,6 +130,11 @@ impl Operands<'_> {
         self.resolver.anchor(anchor, Location { base, index, scale, qualifier, offset, target: None })
     }
 
+    /// `location` with `anchor` added, for an instruction that has more addresses than one.
+    pub fn anchored(&self, anchor: Anchor, location: Location) -> Location {
+        self.resolver.anchor(anchor, location)
+    }
+
     #[inline(never)]
     fn home(&self, operand: &Operand) -> Location {
         let Resolver { machine, allocation, .. } = *self.resolver;

@@ -20,6 +20,8 @@ pub struct Tables {
     pub transfers: &'static [Option<Transfer>],
     /// The kinds of immediate operand.
     pub immediates: &'static [Immediate],
+    /// The name of each `property`. Entry `i` is bit `i`.
+    pub properties: &'static [&'static str],
     /// The distinct operand constraints of instructions.
     pub forms: &'static [Form],
     /// For each opcode, what selection needs to know.

@@ -37,6 +37,7 @@ fn argument(machine: &Machine, inst: &Inst, expr: &Expr) -> Result<String> {
         });
     }
     match &expr.kind {
+        ExprKind::Name(name) if *name.text == *"self" => Ok("i".into()),
         ExprKind::Name(name) => {
             let operand = inst
                 .operand(&name.text)

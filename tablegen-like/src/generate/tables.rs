@@ -40,6 +40,7 @@ pub(super) fn generate(machine: &Machine, rules: &RuleSet, sources: &[&Source]) 
         )
     });
     field(&mut out, "immediates", immediates);
+    field(&mut out, "properties", machine.properties.iter().map(|(name, _)| format!("{:?}", name.text)));
     instructions(&mut out, machine)?;
     let legal = rules.legal.iter().map(|row| {
         format!(

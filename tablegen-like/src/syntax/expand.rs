@@ -47,7 +47,7 @@ impl Tables {
         while !parser.at_end() {
             let token = parser.next()?;
             if !token.is("for") {
-                if token.kind == Kind::Word && token.text.contains('$') {
+                if token.text.contains(if token.kind == Kind::Word { "$" } else { "${" }) {
                     return Err(token.span.error("no enclosing `for` has this variable"));
                 }
                 expanded.push(token.clone());
@@ -118,15 +118,17 @@ fn substitute(token: &Token, columns: &[Rc<str>], row: &[Cell]) -> Vec<Token> {
     {
         return cell.iter().map(|part| Token { span: token.span, ..part.clone() }).collect();
     }
-    let mut pieces = token.text.split('$');
+    let mut pieces = token.text.split('$').peekable();
     let mut text = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
+    while let Some(piece) = pieces.next() {
         let bare_end = piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len());
         let braced = piece.strip_prefix('{').and_then(|inner| inner.split_once('}'));
         let (variable, rest) = braced.unwrap_or(piece.split_at(bare_end));
         match cell(variable.trim_end_matches('^')).map(text_of) {
             Some(value) if variable.ends_with('^') => text += &(value.to_uppercase() + rest),
             Some(value) => text += &(value + rest),
+            // The braces keep the name apart from what replaces the variable after it.
+            None if rest.is_empty() && pieces.peek().is_some() => text += &format!("${{{variable}}}"),
             None => text += &format!("${piece}"),
         }
     }
