@@ -52,6 +52,8 @@ pub(crate) struct Machine<'a> {
     /// Each feature, with all that it implies and itself.
     pub features: Names<u64>,
     pub cpus: Names<u64>,
+    /// The features that every CPU has.
+    baseline: u64,
     pub banks: Names<()>,
     pub registers: Names<Register>,
     pub classes: Names<Class>,
@@ -71,6 +73,7 @@ impl<'a> Machine<'a> {
         let mut machine = Machine {
             features: Names::new("feature", 64),
             cpus: Names::new("CPU", usize::MAX),
+            baseline: 0,
             banks: Names::new("bank", 255),
             registers: Names::new("register", 64),
             classes: Names::new("class", 255),
@@ -85,7 +88,10 @@ impl<'a> Machine<'a> {
         machine.predeclare()?;
         let mut by_phase: Vec<&Item> = items.iter().collect();
         by_phase.sort_by_key(|item| phase(item));
-        by_phase.into_iter().try_for_each(|item| machine.declare(item))?;
+        let (early, late) = by_phase.split_at(by_phase.partition_point(|item| phase(item) < 2));
+        early.iter().try_for_each(|item| machine.declare(item))?;
+        machine.baseline = machine.cpus.iter().map(|(_, &features)| features).reduce(|a, b| a & b).unwrap_or(0);
+        late.iter().try_for_each(|item| machine.declare(item))?;
         Ok(machine)
     }
 
@@ -184,9 +190,9 @@ impl<'a> Machine<'a> {
         self.immediates.declare(name, Immediate { range: 0..=variants.len() as i64 - 1, spellings }).map(drop)
     }
 
-    /// `features` with all that they imply.
+    /// `features` with all that they imply, and those that every CPU has.
     pub(crate) fn closure(&self, features: u64) -> u64 {
-        bits(features).fold(0, |all, feature| all | self.features[feature])
+        bits(features).fold(self.baseline, |all, feature| all | self.features[feature])
     }
 
     /// The names of `features`, less those that the others imply.

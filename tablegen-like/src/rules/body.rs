@@ -59,8 +59,9 @@ pub(crate) struct Guard {
 }
 
 impl Guard {
-    pub(super) fn conditions(&self) -> impl Iterator<Item = String> {
-        let with = (self.with != 0).then(|| format!("s.has_features({:#x})", self.with));
+    /// What is left to test on a CPU that is known to have the features `given`.
+    pub(super) fn conditions(&self, given: u64) -> impl Iterator<Item = String> {
+        let with = (self.with & !given != 0).then(|| format!("s.has_features({:#x})", self.with));
         let without = crate::machine::bits(self.without)
             .map(|feature| format!("!s.has_features({:#x})", 1u64 << feature));
         with.into_iter().chain(without).chain(self.tests.iter().cloned())
@@ -199,7 +200,7 @@ impl<'c> Body<'c> {
     ) -> Result<()> {
         let (outer, mut guard) = (self.features, Guard::default());
         self.guard(condition, &mut guard)?;
-        self.line(format_args!("if {} {{", guard.conditions().collect::<Vec<_>>().join(" && ")));
+        self.line(format_args!("if {} {{", guard.conditions(0).collect::<Vec<_>>().join(" && ")));
         branch(self, then)?;
         self.features = outer;
         self.line(format_args!("}} else {{"));
@@ -285,6 +286,8 @@ impl<'c> Body<'c> {
             Ok(variable.clone())
         } else if let Some(feature) = self.context.machine.features.find(&name.text) {
             Ok(Typed::pure(format!("s.has_features({:#x})", 1u64 << feature), Ty::Bool))
+        } else if matches!(&*name.text, "true" | "false") {
+            Ok(Typed::pure(&*name.text, Ty::Bool))
         } else if let Some(ty) = machine_type(&name.text) {
             Ok(Typed::pure(format!("Mvt::{}.llt()", ty.to_string().to_uppercase()), Ty::Type))
         } else {

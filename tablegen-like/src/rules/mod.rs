@@ -264,7 +264,7 @@ impl Context<'_> {
         }
         body.finish(&rule.case.body, &rule.goal)?;
         guard.tests.append(&mut body.range_tests);
-        steps.extend(guard.conditions().map(Step::Test));
+        steps.extend(guard.conditions(self.machine.closure(rule.features)).map(Step::Test));
         let leave = if matches!(rule.goal, Goal::Define(_)) { "return;" } else { "" };
         let body = format!("s.fired({});\n{}{leave}", row_entry(rule.number), body.code);
         Ok(Arm {

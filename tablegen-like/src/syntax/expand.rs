@@ -81,12 +81,14 @@ impl Tables {
         }
         let rows = parser.separated("|", |parser| {
             let key = parser.next()?;
-            let row = table.rows.iter().find(|row| text_of(&row[0]) == *key.text);
-            row.cloned()
-                .ok_or_else(|| key.span.error(format!("no row of `{name}` starts with `{}`", key.text)))
+            let rows: Vec<_> = table.rows.iter().filter(|row| text_of(&row[0]) == *key.text).cloned().collect();
+            if rows.is_empty() {
+                return Err(key.span.error(format!("no row of `{name}` starts with `{}`", key.text)));
+            }
+            Ok(rows)
         })?;
         parser.expect(")")?;
-        Ok(Table { columns: table.columns.clone(), rows })
+        Ok(Table { columns: table.columns.clone(), rows: rows.concat() })
     }
 }
 

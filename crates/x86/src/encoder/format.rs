@@ -219,6 +219,23 @@ impl Encoder<'_, '_> {
         self.vex_any(Code(code), reg.into() as u8, source.into() as u8, &rm.into(), immediate);
     }
 
+    /// A VEX instruction that names a `fourth` register in the high bits of its immediate.
+    #[inline]
+    pub(crate) fn vex_fourth(&mut self, code: i64, reg: u8, source: u8, rm: Place, fourth: u8) {
+        self.vex_immediate(code | I8, reg, source, rm, i64::from(fourth) << 4);
+    }
+
+    /// A shift by a constant, whose reg field is a further `digit` of its opcode.
+    #[inline]
+    pub(crate) fn sse_shift(&mut self, code: i64, digit: i64, _: u8, source: u8, count: i64) {
+        self.modrm_immediate(code | I8, digit, source, count);
+    }
+
+    #[inline]
+    pub(crate) fn vex_shift(&mut self, code: i64, digit: i64, result: u8, source: u8, count: i64) {
+        self.vex_immediate(code | I8, digit, result, source, count);
+    }
+
     #[inline(never)]
     fn legacy_register(&mut self, code: Code, reg: u8, rm: u8, immediate: i64) {
         self.legacy(code, reg, &Place::Register(rm), immediate, code.has(BYTE_RM) & (rm >= 4));

@@ -3,13 +3,17 @@
 mod address;
 mod call;
 mod entry;
+mod lanes;
 mod scalar;
+mod shuffle;
 mod stack;
 mod thread;
 
 pub(crate) use address::*;
 pub(crate) use call::*;
 pub(crate) use entry::*;
+pub(crate) use lanes::*;
 pub(crate) use scalar::*;
+pub(crate) use shuffle::*;
 pub(crate) use stack::*;
 pub(crate) use thread::*;
