@@ -1,10 +1,12 @@
 //! The encoder: each instruction's `encode` clause as calls to the target's `Encoder`.
 
-use super::rows::Families;
+use super::rows::{Entry, Families};
 use crate::machine::{Inst, Machine, OperandKind, Slot};
-use crate::rules::ROW_MARK;
+use crate::rules::row_entry;
 use crate::source::Result;
 use crate::syntax::ast::{Expr, ExprKind};
+
+const ENCODE: &str = "(e: &mut Encoder, i: &Operands, {})";
 
 pub(super) fn generate(machine: &Machine) -> Result<String> {
     let (mut families, mut starts) = (Families::default(), Vec::new());
@@ -17,24 +19,22 @@ pub(super) fn generate(machine: &Machine) -> Result<String> {
             let args = args.iter().map(|arg| argument(machine, inst, arg)).collect::<Result<Vec<_>>>()?;
             put!(body, "e.{method}({});", args.join(", "));
         }
-        starts.push(families.add(&body));
+        starts.push(families.add(ENCODE, &body));
     }
     let mut out = String::from("use tinsel_emit::Operands;\n");
+    let rows = families.write(&mut out, &Entry("i32", i32::MIN.into()..=i32::MAX.into()));
+    let starts: Vec<_> = starts.into_iter().map(|member| rows.of(member)).collect();
     put!(out, "static STARTS: [u32; {}] = {starts:?};", starts.len());
     put!(out, "#[inline]\npub(crate) fn encode(e: &mut Encoder, i: &Operands) {{");
     put!(out, "run_row(e, i, STARTS[usize::from(i.opcode().0)] as usize);\n}}");
-    families.write(&mut out, "i32", "e: &mut Encoder, i: &Operands", "e, i");
+    families.write_dispatch(&mut out, ENCODE, "e, i");
     Ok(out)
 }
 
 /// A register becomes its number, a memory operand its `Place`, and everything else an `i64`.
 fn argument(machine: &Machine, inst: &Inst, expr: &Expr) -> Result<String> {
     if let Some(number) = machine.fold(expr) {
-        return Ok(if i32::try_from(number).is_ok() {
-            format!("i64::from({ROW_MARK}{number}{ROW_MARK})")
-        } else {
-            format!("{number}i64")
-        });
+        return Ok(row_entry(number));
     }
     match &expr.kind {
         ExprKind::Name(name) if *name.text == *"self" => Ok("i".into()),

@@ -2,35 +2,43 @@
 
 use tinsel_mir::{Mvt, Op};
 
-use super::rows::Families;
-use crate::rules::{Arm, ROW_MARK, RuleSet, Step};
+use super::rows::{Entry, Families};
+use crate::rules::{Arm, RuleSet, Step};
+
+const SELECT: &str = "(s: &mut Selector<Machine>, v: Value, {})";
 
 pub(super) fn generate(rules: &RuleSet) -> String {
     let mut out = String::from("use tinsel_select::generated::*;\n");
     let mut families = Families::default();
-    let mut add = |arms: &[Arm]| families.add(&(tree(arms, 0) + "s.no_rule(v);"));
+    let mut add = |arms: &[Arm]| families.add(SELECT, &(tree(arms, 0) + "s.no_rule(v);"));
 
-    let mut starts = vec![[add(&[]); Mvt::TABLE_LEN]; Op::ALL.len()];
+    let mut members = vec![[add(&[]); Mvt::TABLE_LEN]; Op::ALL.len()];
     for (&(op, first), arms) in &rules.selectors {
-        starts[op as usize][first] = add(arms);
+        members[op as usize][first] = add(arms);
     }
     let intrinsics: Vec<_> = rules.intrinsics.iter().map(|(name, arms)| (name, add(arms))).collect();
+    let helpers = Vec::from_iter(rules.helpers.iter().map(|helper| {
+        let params = helper.params.iter().enumerate().map(|(index, ty)| format!(", p{index}: {}", ty.rust()));
+        let (params, result) = (params.collect::<String>(), helper.result.rust());
+        let body = tree(&helper.arms, 0) + "unreachable!(\"the rule compiler proved the cases complete\")";
+        let member = families.add(&format!("({{}}, s: &mut Selector<Machine>{params}) -> {result}"), &body);
+        (helper, format!("(s: &mut Selector<Machine>{params}) -> {result}"), member)
+    }));
+
+    let rows = families.write(&mut out, &Entry("u16", 0..=u16::MAX.into()));
+    let starts: Vec<_> = members.iter().map(|row| row.map(|member| rows.of(member))).collect();
+    let intrinsics: Vec<_> = intrinsics.into_iter().map(|(name, member)| (name, rows.of(member))).collect();
     put!(out, "static STARTS: [[u32; {}]; {}] = {starts:?};", Mvt::TABLE_LEN, starts.len());
     put!(out, "static INTRINSICS: &[(&str, usize)] = &{intrinsics:?};");
     put!(out, "#[inline]\npub(crate) fn select(s: &mut Selector<Machine>, v: Value) {{");
     put!(out, "let start = match s.op(v) {{\nOp::Intrinsic => s.find_intrinsic(v, INTRINSICS).unwrap_or(0),");
     put!(out, "op => STARTS[op as usize][s.first_key(v)] as usize,\n}};\nrun_row(s, v, start);\n}}");
-    families.write(&mut out, "u16", "s: &mut Selector<Machine>, v: Value", "s, v");
+    families.write_dispatch(&mut out, SELECT, "s, v");
 
-    for helper in &rules.helpers {
-        let params = helper.params.iter().enumerate().map(|(index, ty)| format!(", p{index}: {}", ty.rust()));
-        let (name, params, result) = (&helper.name, params.collect::<String>(), helper.result.rust());
-        put!(out, "pub(crate) fn {name}(s: &mut Selector<Machine>{params}) -> {result} {{");
-        put!(
-            out,
-            "{}unreachable!(\"the rule compiler proved the cases complete\")\n}}",
-            tree(&helper.arms, 0).replace(ROW_MARK, "")
-        );
+    for (helper, signature, member) in helpers {
+        let args: String = (0..helper.params.len()).map(|index| format!(", p{index}")).collect();
+        put!(out, "#[inline]\npub(crate) fn {}{signature} {{", helper.name);
+        put!(out, "family_{}(&ROWS[{}..], s{args})\n}}", member.family, rows.of(member) + 1);
     }
     out
 }

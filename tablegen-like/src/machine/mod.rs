@@ -90,7 +90,8 @@ impl<'a> Machine<'a> {
         by_phase.sort_by_key(|item| phase(item));
         let (early, late) = by_phase.split_at(by_phase.partition_point(|item| phase(item) < 2));
         early.iter().try_for_each(|item| machine.declare(item))?;
-        machine.baseline = machine.cpus.iter().map(|(_, &features)| features).reduce(|a, b| a & b).unwrap_or(0);
+        machine.baseline =
+            machine.cpus.iter().map(|(_, &features)| features).reduce(|a, b| a & b).unwrap_or(0);
         late.iter().try_for_each(|item| machine.declare(item))?;
         Ok(machine)
     }

@@ -61,9 +61,9 @@ pub(crate) struct Guard {
 impl Guard {
     /// What is left to test on a CPU that is known to have the features `given`.
     pub(super) fn conditions(&self, given: u64) -> impl Iterator<Item = String> {
-        let with = (self.with & !given != 0).then(|| format!("s.has_features({:#x})", self.with));
-        let without = crate::machine::bits(self.without)
-            .map(|feature| format!("!s.has_features({:#x})", 1u64 << feature));
+        let with = (self.with & !given != 0).then(|| has_features(self.with));
+        let without =
+            crate::machine::bits(self.without).map(|feature| format!("!{}", has_features(1 << feature)));
         with.into_iter().chain(without).chain(self.tests.iter().cloned())
     }
 }
@@ -242,7 +242,7 @@ impl<'c> Body<'c> {
 
     fn expression(&mut self, expr: &Expr) -> Result<Typed> {
         if let Some(number) = self.context.machine.fold(expr) {
-            return Ok(Typed::pure(format!("({number}i64)"), Ty::Int(number..=number, None)));
+            return Ok(Typed::pure(row_entry(number), Ty::Int(number..=number, None)));
         }
         match &expr.kind {
             ExprKind::Number(_) => Err(expr.span.error("expected a constant number")),
@@ -285,11 +285,11 @@ impl<'c> Body<'c> {
         if let Some(variable) = self.scope.get(&name.text) {
             Ok(variable.clone())
         } else if let Some(feature) = self.context.machine.features.find(&name.text) {
-            Ok(Typed::pure(format!("s.has_features({:#x})", 1u64 << feature), Ty::Bool))
+            Ok(Typed::pure(has_features(1 << feature), Ty::Bool))
         } else if matches!(&*name.text, "true" | "false") {
             Ok(Typed::pure(&*name.text, Ty::Bool))
         } else if let Some(ty) = machine_type(&name.text) {
-            Ok(Typed::pure(format!("Mvt::{}.llt()", ty.to_string().to_uppercase()), Ty::Type))
+            Ok(Typed::pure(format!("Mvt::ALL[{} as usize].llt()", row_entry(ty as i64)), Ty::Type))
         } else {
             Err(name.span.error(format!("unknown name `{name}`")))
         }
@@ -360,7 +360,8 @@ impl<'c> Body<'c> {
     fn instruction(&mut self, name: &Name, number: usize, args: &[Expr]) -> Result<Typed> {
         let variants = &self.context.machine.insts[number];
         self.require_features(name, variants.iter().map(|variant| variant.needs))?;
-        let (inst, opcode) = (&variants[0], format!("Opcode({})", row_entry(self.context.opcodes[number])));
+        let (inst, opcode) =
+            (&variants[0], format!("Opcode({} as u16)", row_entry(self.context.opcodes[number] as i64)));
         let inputs: Vec<_> = inst.operands.iter().filter(|operand| operand.is_input()).collect();
         check_count(name, inputs.len(), args)?;
 
@@ -444,6 +445,10 @@ impl<'c> Body<'c> {
         let results = Typed::group(defs.into_iter().filter(|def| def.0).map(|def| def.1).collect());
         Ok(Typed { is_pure: false, ..results })
     }
+}
+
+fn has_features(mask: u64) -> String {
+    format!("s.has_features({} as u64)", row_entry(mask as i64))
 }
 
 fn check_count(name: &Name, wanted: usize, args: &[Expr]) -> Result<()> {

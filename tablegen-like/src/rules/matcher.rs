@@ -2,10 +2,10 @@
 
 use tinsel_mir::{Op, OpTraits};
 
-use super::Context;
 use super::body::{Scope, Typed};
 use super::pattern::{ANY_TYPE, Pattern, Shape, leading_integer};
 use super::types::Ty;
+use super::{Context, row_entry};
 use crate::source::Result;
 
 /// A line of Rust on the way to a rule's body. Variables are named for their place in the pattern, so rules
@@ -83,7 +83,7 @@ impl<'c> Matcher<'c> {
     /// Tests the value's type and gives it its names.
     fn bind(&mut self, pattern: &Pattern, place: &str) -> Result<()> {
         if pattern.types != ANY_TYPE {
-            self.test(format!("s.has_type({place}, {:#x})", pattern.types));
+            self.test(format!("s.has_type({place}, {} as u64)", row_entry(pattern.types as i64)));
         }
         let ty = match (&pattern.shape, &pattern.subject) {
             (Shape::Among(ranges), Ty::Int(_, title)) => {

@@ -26,7 +26,8 @@ use crate::syntax::ast::{self, Item};
 /// table row for each.
 pub(crate) const ROW_MARK: char = '\u{1}';
 
-fn row_entry(number: usize) -> String {
+/// `number` as an expression of type `i64`.
+pub(crate) fn row_entry(number: i64) -> String {
     format!("{ROW_MARK}{number}{ROW_MARK}")
 }
 
@@ -205,7 +206,8 @@ impl RuleSet {
             intrinsic.results.iter().map(|types| context.machine.types(types)).collect::<Result<Vec<_>>>()?;
         let mut matcher = Matcher::new(context);
         matcher.scope.bind("self", Typed::pure("v", Ty::Value));
-        matcher.test(format!("s.has_signature(v, {}, &{results:?})", args.len()));
+        let sets: Vec<_> = results.iter().map(|&types| row_entry(types as i64) + " as u64").collect();
+        matcher.test(format!("s.has_signature(v, {}, &[{}])", args.len(), sets.join(", ")));
         for (index, arg) in args.iter().enumerate() {
             matcher.steps.push(Step::Let(format!("let v_{index} = s.operand(v, {});", index + 1)));
             matcher.nested(arg, &format!("v_{index}"))?;
@@ -266,7 +268,7 @@ impl Context<'_> {
         guard.tests.append(&mut body.range_tests);
         steps.extend(guard.conditions(self.machine.closure(rule.features)).map(Step::Test));
         let leave = if matches!(rule.goal, Goal::Define(_)) { "return;" } else { "" };
-        let body = format!("s.fired({});\n{}{leave}", row_entry(rule.number), body.code);
+        let body = format!("s.fired({} as u16);\n{}{leave}", row_entry(rule.number as i64), body.code);
         Ok(Arm {
             span: rule.case.span,
             rule: rule.number,

@@ -81,7 +81,8 @@ impl Tables {
         }
         let rows = parser.separated("|", |parser| {
             let key = parser.next()?;
-            let rows: Vec<_> = table.rows.iter().filter(|row| text_of(&row[0]) == *key.text).cloned().collect();
+            let rows: Vec<_> =
+                table.rows.iter().filter(|row| text_of(&row[0]) == *key.text).cloned().collect();
             if rows.is_empty() {
                 return Err(key.span.error(format!("no row of `{name}` starts with `{}`", key.text)));
             }

@@ -44,14 +44,17 @@ impl TopBits {
             0 => TopBits::UNKNOWN,
             _ => TopBits::of(function, node.args[at], depth - 1),
         };
-        let count = || function.as_const(node.args[1]).filter(|&k| (0..bits.into()).contains(&k)).map(|k| k as u32);
+        let count =
+            || function.as_const(node.args[1]).filter(|&k| (0..bits.into()).contains(&k)).map(|k| k as u32);
         let source_bits = || function.ty(node.args[0]).lane_bits();
         match node.op {
             _ if bits > 64 => TopBits::UNKNOWN,
             // Selection makes it zero.
             Op::Undef => TopBits::zeros(bits),
             Op::Const => TopBits::of_number(node.immediate(), bits),
-            Op::Bytes => function.bytes[node.list()]
+            Op::Bytes => function
+                .constant_bytes(value)
+                .unwrap_or_default()
                 .chunks(bits as usize / 8)
                 .map(|lane| lane.iter().rev().fold(0, |number, &byte| number << 8 | i64::from(byte)))
                 .fold(TopBits::zeros(bits), |all, number| all.meet(TopBits::of_number(number, bits))),
@@ -72,7 +75,9 @@ impl TopBits {
             Op::Add => arg(0).meet(arg(1)).less(1),
             Op::Sub => TopBits { zeros: 0, ..arg(0).meet(arg(1)).less(1) },
             Op::LShr | Op::LShrAll if let Some(k) = count() => TopBits::zeros(bits.min(arg(0).zeros + k)),
-            Op::AShr | Op::AShrAll if let Some(k) = count() => TopBits { zeros: 0, signs: bits.min(arg(0).signs + k) },
+            Op::AShr | Op::AShrAll if let Some(k) = count() => {
+                TopBits { zeros: 0, signs: bits.min(arg(0).signs + k) }
+            }
             _ => TopBits::UNKNOWN,
         }
     }
@@ -111,7 +116,8 @@ pub(crate) fn loaded_low(s: &Selector, mut value: Value) -> Option<(Value, i64)>
     if s.op(value) == Op::Bitcast && s.can_merge(value) {
         value = s.arg(value, 0);
     }
-    if s.op(value) == Op::InsertLane && s.can_merge(value) && s.function.as_const(s.arg(value, 2)) == Some(0) {
+    if s.op(value) == Op::InsertLane && s.can_merge(value) && s.function.as_const(s.arg(value, 2)) == Some(0)
+    {
         value = s.arg(value, 1);
     }
     (s.op(value) == Op::Load && s.can_fold(value)).then(|| (value, s.function.ty(value).bits().into()))
@@ -134,7 +140,7 @@ fn build_part(s: &mut Selector, inst: Value, start: usize, ty: Llt) -> Reg {
         let (low, high) = (build_part(s, inst, start, half), build_part(s, inst, start + lanes / 2, half));
         return rules::join256(s, low, high);
     }
-    if ty.lane_bits() == 16 || s.has_features(feature::SSE4_1) {
+    if ty.lane_bits() == 16 || s.has_features(feature::SSE4_1.0) {
         return insert_each(s, inst, start, ty);
     }
     interleave_all(s, inst, start, lanes).unwrap_or_else(|| rules::zero_xmm(s))

@@ -107,7 +107,9 @@ impl Mask {
 
     /// The position, input and index of each lane that is read from an input.
     pub(super) fn sources(&self) -> impl Iterator<Item = (usize, Input, usize)> + Clone {
-        self.iter().enumerate().filter_map(|(at, pick)| pick.source().map(|(input, index)| (at, input, index)))
+        self.iter()
+            .enumerate()
+            .filter_map(|(at, pick)| pick.source().map(|(input, index)| (at, input, index)))
     }
 
     /// The same shuffle of lanes of `size` bytes, as one of bytes.
@@ -166,7 +168,9 @@ impl Mask {
 
     /// The immediate with a field of `bits` for the low bits of each index, or of the position if there is none.
     pub(super) fn immediate(picks: &[Pick], bits: usize) -> i64 {
-        let field = |(at, pick): (usize, &Pick)| (pick.source().map_or(at, |source| source.1) % (1 << bits)) << (at * bits);
+        let field = |(at, pick): (usize, &Pick)| {
+            (pick.source().map_or(at, |source| source.1) % (1 << bits)) << (at * bits)
+        };
         picks.iter().enumerate().map(field).sum::<usize>() as i64
     }
 }

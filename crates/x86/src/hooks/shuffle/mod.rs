@@ -71,7 +71,9 @@ pub(crate) fn lane_first(s: &mut Selector, like: Value, from: i64) -> Value {
 /// The mask that replaces lane `to` of the first input by lane `from` of the second.
 pub(crate) fn lane_replaced(s: &mut Selector, like: Value, to: i64, from: i64) -> Value {
     let from = from as usize % (BLOCK / lane_bytes(s, like));
-    lane_mask(s, like, |at| if at == to as usize { Pick::new(Input::Second, from) } else { Pick::new(Input::First, at) })
+    lane_mask(s, like, |at| {
+        if at == to as usize { Pick::new(Input::Second, from) } else { Pick::new(Input::First, at) }
+    })
 }
 
 /// A constant with all bits set in the bytes that `m` takes from `input`.

@@ -40,7 +40,8 @@ pub(crate) fn interleaves(s: &Selector, m: Value) -> Option<(i64, bool, i64, i64
     let block = block(s, m)?;
     (0..4).rev().flat_map(|shift| [(shift, false), (shift, true)]).find_map(|(shift, high)| {
         let start = usize::from(high) * BLOCK / 2;
-        let [x, y] = block.fit(|at| (at >> shift & 1, start + (at >> (shift + 1) << shift) + at % (1 << shift)))?;
+        let [x, y] =
+            block.fit(|at| (at >> shift & 1, start + (at >> (shift + 1) << shift) + at % (1 << shift)))?;
         Some((8 << shift, high, x, y))
     })
 }
@@ -75,7 +76,8 @@ pub(crate) fn pairs_dwords(s: &Selector, m: Value) -> Option<(i64, i64, i64)> {
 /// `shufpd`, which has a bit for every qword of every block.
 pub(crate) fn pairs_qwords(s: &Selector, m: Value) -> Option<(i64, i64, i64)> {
     let qwords = Mask::load(s, m).in_lanes(8)?;
-    let [x, y] = qwords.assign(|at, index| index.is_none_or(|index| index / 2 == at / 2).then_some(at % 2))?;
+    let [x, y] =
+        qwords.assign(|at, index| index.is_none_or(|index| index / 2 == at / 2).then_some(at % 2))?;
     Some((Mask::immediate(&qwords, 1), x, y))
 }
 

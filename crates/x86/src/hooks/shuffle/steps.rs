@@ -136,7 +136,9 @@ pub(crate) fn bytes_at_distance(s: &mut Selector, m: Value, distance: i64, input
 
 /// The mask with zeros in place of those bytes.
 pub(crate) fn beside_distance(s: &mut Selector, m: Value, distance: i64, input: i64) -> Value {
-    Mask::load(s, m).map(|at, pick| if is_at_distance(at, pick, distance, input) { Pick::ZERO } else { pick }).save(s)
+    Mask::load(s, m)
+        .map(|at, pick| if is_at_distance(at, pick, distance, input) { Pick::ZERO } else { pick })
+        .save(s)
 }
 
 /// The shuffle of words that brings each even or each odd byte into the word where it is wanted.
