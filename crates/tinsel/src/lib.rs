@@ -1,4 +1,26 @@
 //! A compiler backend to embed in JIT and ahead-of-time compilers.
+//!
+//! A module comes from a [`ModuleBuilder`], or from LLVM IR or MIR text as an [`Input`]. A `Jit` compiles it into
+//! this process, and a [`Compiler`] to an ELF object, assembly or PTX. `docs/embedding.md` in the repository is a
+//! tutorial.
+//!
+//! ```
+//! # #[cfg(all(feature = "jit", target_os = "linux", target_arch = "x86_64"))] {
+//! use tinsel::{Jit, Llt, ModuleBuilder, Signature, Tier};
+//!
+//! let mut module = ModuleBuilder::new();
+//! let mut f = module.function("square", Signature::new(&[Llt::I64], &[Llt::I64]))?;
+//! let [x] = f.params();
+//! let product = f.mul(x, x);
+//! f.ret(&[product]);
+//! f.finish()?;
+//!
+//! let program = Jit::new(Tier::Fast)?.compile(&module)?;
+//! let square = program.function::<fn(i64) -> i64>("square")?;
+//! assert_eq!(unsafe { square.call(7) }, 49);
+//! # }
+//! # Ok::<(), tinsel::Error>(())
+//! ```
 
 mod backend;
 mod compiler;

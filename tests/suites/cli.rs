@@ -1,0 +1,156 @@
+//! The `tinsel` program, as a user runs it.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Stdio;
+
+use tinsel_tests::{CLANG, Workspace, workspace};
+
+const ANSWER: &str = "mir 1\nfunc @main() -> i32 {\nb0:\n    return i32 42\n}\n";
+
+fn with_answer() -> Workspace {
+    let workspace = workspace!();
+    workspace.write("answer.mir", ANSWER);
+    workspace
+}
+
+#[test]
+fn the_output_is_named_after_the_input() {
+    let workspace = with_answer();
+    workspace.write("odd.o", ANSWER);
+    for arguments in ["answer.mir", "answer.mir --filetype=asm", "odd.o"] {
+        workspace.run(&format!("tinsel compile {arguments}"));
+    }
+    assert_eq!(workspace.files(), ["answer.mir", "answer.o", "answer.s", "odd.o", "odd.o.o"]);
+    let mode = |name| fs::metadata(workspace.path(name)).unwrap().permissions().mode();
+    assert_eq!(mode("answer.o"), mode("answer.mir"));
+    workspace.run("cc answer.o");
+    assert_eq!(workspace.attempt("./a.out").status.code(), Some(42));
+}
+
+#[test]
+fn llc_spellings_and_standard_streams_work() {
+    let workspace = with_answer();
+    workspace.run("tinsel compile -O2 --mcpu=haswell --mattr=-fma --filetype=obj answer.mir -o long.o");
+    let line = "tinsel compile -O=3 -mcpu haswell -mattr=-fma -filetype=obj -mtriple=x86_64-linux-gnu -relocation-model=pic -";
+    let piped =
+        workspace.command(line).stdin(File::open(workspace.path("answer.mir")).unwrap()).output().unwrap();
+    assert_eq!(piped.stdout, workspace.read("long.o"));
+}
+
+#[test]
+fn the_format_is_known_from_the_content() {
+    let workspace = workspace!();
+    workspace.write("hello.ll", include_str!("../../examples/hello.ll"));
+    workspace.run("llvm-as-22 hello.ll -o bitcode.mir");
+    workspace.run("tinsel compile hello.ll --stop-after=read -o text.bc");
+    let expected = workspace.run("tinsel run hello.ll");
+    assert!(expected.starts_with("Hello from Tinsel\n") && expected.ends_with("fib(6) = 8\n"), "{expected}");
+    assert_eq!(workspace.run("tinsel run bitcode.mir"), expected);
+    assert_eq!(workspace.run("tinsel run text.bc"), expected);
+}
+
+#[test]
+fn a_failure_leaves_the_old_output_and_nothing_else() {
+    let workspace = workspace!();
+    workspace.write("late.mir", "mir 1\ndata @a, size 1\ndata @b, size 8 { 0: i64 @a, minus @a }\n");
+    workspace.write("early.mir", ANSWER.replace("i32 42", "i64 42"));
+    workspace.write("out.o", "old");
+    assert!(workspace.refusal("tinsel compile late.mir -o out.o").contains("the data `b`"));
+    assert!(workspace.refusal("tinsel compile early.mir -o out.o").contains("early.mir:4:5"));
+    assert_eq!(workspace.read("out.o"), b"old");
+    assert_eq!(workspace.files(), ["early.mir", "late.mir", "out.o"]);
+}
+
+#[test]
+fn mistakes_on_the_command_line_are_named() {
+    let workspace = with_answer();
+    for (arguments, named) in [
+        ("absent.ll", "cannot read `absent.ll`"),
+        ("answer.mir -o absent/out.o", "cannot write `absent/out.o`"),
+        ("answer.mir -o .", "cannot write `.`"),
+        ("answer.mir --mcpu=abacus", "abacus"),
+        ("answer.mir --mtriple=x86_64-pc-windows-msvc", "x86_64-pc-windows-msvc"),
+        ("answer.mir --filetype=exe", "possible values: obj, asm"),
+        ("answer.mir -j0", "--jobs"),
+    ] {
+        let message = workspace.refusal(&format!("tinsel compile {arguments}"));
+        assert!(message.contains(named), "{message}");
+    }
+    assert!(workspace.run("tinsel --help").contains("compile"));
+}
+
+#[test]
+fn a_full_disk_and_a_closed_pipe_are_reported() {
+    let workspace = with_answer();
+    let full = File::options().write(true).open("/dev/full").unwrap();
+    let (reader, closed) = std::io::pipe().unwrap();
+    drop(reader);
+    for (stdout, reason) in [(Stdio::from(full), "No space left"), (closed.into(), "Broken pipe")] {
+        let output = workspace.command("tinsel compile answer.mir -o -").stdout(stdout).output().unwrap();
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(1) && message.contains(reason), "{output:?}");
+    }
+}
+
+#[test]
+fn a_link_at_the_output_stays_a_link() {
+    let workspace = with_answer();
+    symlink("real.o", workspace.path("link.o")).unwrap();
+    workspace.run("tinsel compile answer.mir -o link.o");
+    assert!(workspace.path("link.o").is_symlink() && workspace.read("real.o").starts_with(b"\x7fELF"));
+}
+
+#[test]
+fn stages_can_be_timed_and_printed() {
+    let workspace = with_answer();
+    let output = workspace.attempt("tinsel compile answer.mir --time-passes --print-after=read,allocate");
+    let report = String::from_utf8_lossy(&output.stderr);
+    for part in
+        ["; after read\nfunc @main", "; after allocate", "\nselect ", "\nwrite ", "\n1 MIR instructions"]
+    {
+        assert!(report.contains(part), "{report}");
+    }
+    assert!(output.status.success() && workspace.path("answer.o").exists());
+}
+
+#[test]
+fn run_passes_arguments_loads_libraries_and_gives_the_status() {
+    let workspace = workspace!();
+    workspace.write("library.c", "int triple(int x) { return 3 * x; }");
+    let main = "int puts(const char *), triple(int);
+        int main(int count, char **words) { while (*words) puts(*words++); return triple(count); }";
+    workspace.write("main.c", main);
+    workspace.run("cc -shared -fPIC library.c -o library.so");
+    workspace.run(&format!("{CLANG} -fno-pic -c -emit-llvm main.c"));
+    let output = workspace.attempt("tinsel run -O0 -dlopen ./library.so main.bc -mcpu=x --help -O2");
+    assert_eq!(
+        (output.status.code(), &*output.stdout),
+        (Some(12), &b"main.bc\n-mcpu=x\n--help\n-O2\n"[..]),
+        "{output:?}"
+    );
+    assert!(workspace.refusal("tinsel run main.bc").contains("`triple` is not defined"));
+    assert!(workspace.refusal("tinsel run --dlopen=./absent.so main.bc").contains("absent.so"));
+}
+
+#[test]
+fn gdb_stops_at_a_source_line_in_an_object_and_in_the_jit() {
+    let workspace = workspace!();
+    let source = "int puts(const char *);\nstatic void inner(void) {\n  puts(\"one\");\n  puts(\"two\");\n}\nint main(void) {\n  inner();\n}\n";
+    workspace.write("lines.c", source);
+    workspace.write("script", "set breakpoint pending on\nbreak lines.c:4\nrun\nbacktrace 2\n");
+    workspace.run(&format!("{CLANG} -g -c -emit-llvm lines.c"));
+    workspace.run("tinsel compile -O0 lines.bc");
+    workspace.run("cc lines.o");
+    workspace.run("llvm-dwarfdump-22 --verify a.out");
+    for program in ["./a.out", "tinsel run -O0 --gdb lines.bc"] {
+        let output = workspace.attempt(&format!("gdb -nx -batch -x script --args {program}"));
+        let frames: Vec<_> =
+            str::from_utf8(&output.stdout).unwrap().lines().filter(|line| line.starts_with('#')).collect();
+        let is_at = |frame: &str, name, line| frame.contains(name) && frame.ends_with(line);
+        assert!(
+            matches!(frames[..], [top, caller] if is_at(top, "inner", "lines.c:4") && is_at(caller, "main", "lines.c:7")),
+            "{output:?}"
+        );
+    }
+}
