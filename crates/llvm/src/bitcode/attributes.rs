@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use tinsel_mir::Result;
 
 use super::TypeTable;
-use super::stream::{Block, Fields, index};
+use super::stream::{Block, Fields, Record, index};
 use crate::ir::attributes::{Argument, Attributes, KEYWORDS};
 
 const LIST: u32 = 2;
@@ -14,7 +14,7 @@ const FUNCTION_POSITION: u32 = u32::MAX;
 pub(super) type Groups = FxHashMap<u64, Attributes>;
 
 pub(super) fn read_groups(mut block: Block, types: &TypeTable) -> Result<Groups> {
-    let (mut groups, mut record, mut text) = (Groups::default(), Vec::new(), Vec::new());
+    let (mut groups, mut record, mut text) = (Groups::default(), Record::default(), Vec::new());
     while let Some(code) = block.next_record(&mut record)? {
         if code == GROUP {
             let mut fields = Fields(&record);
@@ -81,13 +81,13 @@ fn append_string(fields: &mut Fields, text: &mut Vec<u8>) -> Result<usize> {
 
 /// Appends each list to `lists`.
 pub(super) fn read_lists(mut block: Block, groups: &Groups, lists: &mut Vec<Attributes>) -> Result<()> {
-    let mut record = Vec::new();
+    let mut record = Record::default();
     while let Some(code) = block.next_record(&mut record)? {
         if code != LIST {
             return Err(unsupported!("attributes in the format of LLVM 3.2"));
         }
         let mut list = Attributes::default();
-        for id in &record {
+        for id in record.iter() {
             list.include(groups.get(id).ok_or_else(|| invalid!("there is no attribute group number {id}"))?);
         }
         list.params.sort_by_key(|param| param.position);

@@ -3,7 +3,7 @@
 use tinsel_mir::{FloatFormat, Llt, Op, Result};
 
 use super::TypeTable;
-use super::stream::{Block, Fields, bytes, index, signed};
+use super::stream::{Block, Fields, Record, bytes, index, signed};
 use crate::ir::constants::{ConstantKind, Constants, Operator, ValueId};
 use crate::ir::opcodes::{self, CASTS, Cast, INTEGER_OPERATORS, Predicate};
 use crate::ir::types::{Shape, Type, Types};
@@ -46,7 +46,7 @@ const PTRAUTH_WITH_SYMBOL: u32 = 34;
 /// Adds the block's constants to `constants`.
 pub(super) fn read(
     mut block: Block,
-    record: &mut Vec<u64>,
+    record: &mut Record,
     table: &TypeTable,
     types: &Types,
     constants: &mut Constants,
@@ -91,7 +91,7 @@ pub(super) fn read(
 /// The function and the block of each `blockaddress` in the block.
 pub(super) fn find_labels(
     mut block: Block,
-    record: &mut Vec<u64>,
+    record: &mut Record,
     mut found: impl FnMut((ValueId, u32)),
 ) -> Result<()> {
     while let Some(code) = block.next_record(record)? {

@@ -3,17 +3,16 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use cranelift_entity::EntityRef;
 use tinsel_mir::{Block as MirBlock, Flags, Ordering, Result, Scope};
 
 use super::constants::binary_operator;
 use super::metadata::{self, MetadataTable, Nodes};
 use super::module::alignment;
-use super::stream::{Entry, Fields, Span, index, optional_index, signed, truncated};
+use super::stream::{Block, Entry, Fields, Narrow, Record, Span, index, optional_index, signed, truncated};
 use super::{Bitcode, block_id, constants};
 use crate::body::{Atomic, Body, Operand, Site};
 use crate::ir::constants::ValueId;
-use crate::ir::metadata::{DEBUG_ATTACHMENT, Hints, Metadata, MetadataId, NamedMetadata};
+use crate::ir::metadata::{DEBUG_ATTACHMENT, Hints, Metadata, MetadataId, NamedMetadata, WEIGHTS_ATTACHMENT};
 use crate::ir::opcodes::{
     CASTS, FAST_MATH, NO_WRAP, ORDERINGS, Predicate, RMW_OPERATIONS, by_number, operator_flags,
 };
@@ -69,11 +68,52 @@ const REFUSED: [(u32, &str); 6] = [
     (57, "callbr"),
 ];
 
+/// The abbreviations that LLVM gives its commonest instructions.
+#[derive(Clone, Copy, Debug, Default)]
+enum Shortcut {
+    #[default]
+    None,
+    Load,
+    Store,
+    Gep,
+    Binary,
+    Cast,
+    Compare,
+    Jump,
+    Branch,
+}
+
+/// For each kind of entry in a function's block, its shortcut and the narrow fields of that.
+#[derive(Debug, Default)]
+pub(super) struct Shortcuts([(Shortcut, [Narrow; 3]); 32]);
+
+impl Shortcuts {
+    pub(super) fn of(function: &Block) -> Shortcuts {
+        let mut shortcuts = Shortcuts::default();
+        for (kind, outline) in function.outlines().take_while(|&(kind, _)| kind < 32) {
+            // A missing last field holds flags, and reads as none.
+            let shortcut = match (outline.code, outline.variables, outline.narrow_count, outline.has_array) {
+                (LOAD, 1, 3, false) => Shortcut::Load,
+                (STORE, 2, 2, false) => Shortcut::Store,
+                (GEP, 0, 2, true) => Shortcut::Gep,
+                (BINARY, 2, 1 | 2, false) => Shortcut::Binary,
+                (CAST, 1, 2 | 3, false) => Shortcut::Cast,
+                (COMPARE, 2, 1 | 2, false) => Shortcut::Compare,
+                (BRANCH, 1, 0, false) => Shortcut::Jump,
+                (BRANCH, 3, 0, false) => Shortcut::Branch,
+                _ => Shortcut::None,
+            };
+            shortcuts.0[kind] = (shortcut, outline.narrow);
+        }
+        shortcuts
+    }
+}
+
 /// The memory that reading bodies reuses.
 #[derive(Debug, Default)]
 pub(crate) struct Buffers {
-    record: Vec<u64>,
-    metadata_record: RefCell<Vec<u64>>,
+    record: Record,
+    metadata_record: RefCell<Record>,
     metadata: MetadataTable,
     /// Each instruction, while metadata may refer to it.
     sites: Vec<Site>,
@@ -88,7 +128,7 @@ pub(super) struct FunctionReader<'r, 'b> {
     /// The tags of the operand bundles for the next call.
     pub bundles: Vec<u64>,
     metadata: &'r mut MetadataTable,
-    metadata_record: &'r RefCell<Vec<u64>>,
+    metadata_record: &'r RefCell<Record>,
     /// The function's own metadata, until it is needed.
     unread_metadata: Option<Span>,
     sites: &'r mut Vec<Site>,
@@ -130,7 +170,7 @@ impl Bitcode<'_> {
 }
 
 impl<'r> FunctionReader<'r, '_> {
-    fn read(&mut self, span: Span, record: &mut Vec<u64>) -> Result<()> {
+    fn read(&mut self, span: Span, record: &mut Record) -> Result<()> {
         let mut block = self.bitcode.open(span);
         ensure!(
             block.next_record(record)? == Some(DECLARE_BLOCKS),
@@ -141,29 +181,95 @@ impl<'r> FunctionReader<'r, '_> {
         if self.block_count == 0 || self.block_count as usize > 4 * (span.end - span.start) {
             return Err(truncated());
         }
-        (1..self.block_count).for_each(|_| _ = self.body.add_block());
+        self.body.add_blocks(self.block_count as usize - 1);
         let block_count = self.block_count;
         self.body.add_labels(|number| (number < block_count).then(|| MirBlock::from_u32(number)))?;
         loop {
+            if self.read_shortcut(&mut block, record)? {
+                continue;
+            }
             match block.next(record)? {
                 Entry::Record(code) => self.read_record(code, Fields(record))?,
                 Entry::Block(inner) => self.read_block(inner, record)?,
                 Entry::End => break,
             }
         }
-        ensure!(self.closed_blocks == self.block_count, "a block lacks its terminator");
+        ensure!(
+            self.closed_blocks == self.block_count && self.body.is_block_empty(),
+            "a block lacks its terminator"
+        );
         Ok(())
     }
 
+    /// Reads the next record, and says so, if it has a [`Shortcut`] and fits one word. Its fields then stay in
+    /// registers, and the code for its instruction is made for their number.
+    #[inline(always)]
+    fn read_shortcut(&mut self, block: &mut Block, record: &mut Record) -> Result<bool> {
+        let (kind, mut window) = block.window();
+        let Some(&(shortcut, [x, y, z])) = self.bitcode.shortcuts.0.get(kind) else { return Ok(false) };
+        macro_rules! read {
+            ($code:ident: $($field:expr),+) => {{
+                let mut fields = || {
+                    let fields = [$($field?),+];
+                    block.accept(window).map(|()| fields)
+                };
+                let Some(fields) = fields() else { return Ok(false) };
+                self.read_common($code, Fields(&fields))?
+            }};
+        }
+        match shortcut {
+            Shortcut::None => return Ok(false),
+            Shortcut::Load => {
+                read!(LOAD: window.variable6(), window.narrow(x), window.narrow(y), window.narrow(z))
+            }
+            Shortcut::Cast => {
+                read!(CAST: window.variable6(), window.narrow(x), window.narrow(y), window.narrow(z))
+            }
+            Shortcut::Store => {
+                read!(STORE: window.variable6(), window.variable6(), window.narrow(x), window.narrow(y))
+            }
+            Shortcut::Binary => {
+                read!(BINARY: window.variable6(), window.variable6(), window.narrow(x), window.narrow(y))
+            }
+            Shortcut::Compare => {
+                read!(COMPARE: window.variable6(), window.variable6(), window.narrow(x), window.narrow(y))
+            }
+            Shortcut::Jump => read!(BRANCH: window.variable6()),
+            Shortcut::Branch => read!(BRANCH: window.variable6(), window.variable6(), window.variable6()),
+            Shortcut::Gep => {
+                let (Some(flags), Some(source), Some(len)) =
+                    (window.narrow(x), window.narrow(y), window.narrow(Narrow::CHUNK))
+                else {
+                    return Ok(false);
+                };
+                let mut with_one_index = window;
+                if len == 2
+                    && let (Some(base), Some(index)) =
+                        (with_one_index.variable6(), with_one_index.variable6())
+                    && block.accept(with_one_index).is_some()
+                {
+                    self.read_common(GEP, Fields(&[flags, source, base, index]))?;
+                } else if block.accept(window).is_some() {
+                    block.finish_array([flags, source], len, record)?;
+                    self.read_record(GEP, Fields(record))?;
+                } else {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
     #[inline(never)]
-    fn read_block(&mut self, span: Span, record: &mut Vec<u64>) -> Result<()> {
+    fn read_block(&mut self, span: Span, record: &mut Record) -> Result<()> {
         let bitcode = self.bitcode;
         match span.id {
             block_id::CONSTANTS => {
-                let mut budget = Budget::for_function(span.end - span.start);
+                let (first, mut budget) = (self.body.next_id(), Budget::for_function(span.end - span.start));
                 self.body.add_constants(|types, pool| {
                     constants::read(bitcode.open(span), record, &bitcode.types, types, pool, &mut budget)
                 })?;
+                self.body.translate_numbers(first);
             }
             block_id::METADATA => {
                 self.unread_metadata = Some(span);
@@ -184,11 +290,19 @@ impl<'r> FunctionReader<'r, '_> {
         self.metadata.read(block, (self.bitcode.bytes, span), &mut record, &mut NamedMetadata::default())
     }
 
-    fn read_attachments(&mut self, span: Span, record: &mut Vec<u64>) -> Result<()> {
+    fn read_attachments(&mut self, span: Span, record: &mut Record) -> Result<()> {
         self.load_metadata()?;
         let nodes = nodes(self.bitcode, &self.body, self.metadata, self.metadata_record);
         let mut block = self.bitcode.open(span);
-        while block.next_record(record)?.is_some() {
+        loop {
+            if !self.body.context.alias_metadata {
+                // Kinds rise, and what has weights has none of the kinds before theirs.
+                block.skip_records(|first_kind| first_kind != WEIGHTS_ATTACHMENT);
+            }
+            if block.next_record(record)?.is_none() {
+                return Ok(());
+            }
+
             // The function's own attachments are pairs, and an instruction's follow its number.
             let (instruction, pairs) = record.split_at(record.len() % 2);
             let mut hints = Hints::default();
@@ -199,17 +313,15 @@ impl<'r> FunctionReader<'r, '_> {
                 }
             }
             if let &[instruction] = instruction {
-                let site = *self.sites.get(instruction as usize).ok_or_else(truncated)?;
-                self.body.apply_hints(site, &hints, &nodes)?;
+                self.body.apply_hints(self.site(instruction as usize)?, &hints, &nodes)?;
             }
         }
-        Ok(())
     }
 
     fn locate(&mut self) -> Result<()> {
         self.load_metadata()?;
         let nodes = nodes(self.bitcode, &self.body, self.metadata, self.metadata_record);
-        let site = *self.sites.last().ok_or_else(truncated)?;
+        let site = self.site(self.sites.len().wrapping_sub(1))?;
         self.body.locate_site(site, self.location.0, self.location.1, &nodes)
     }
 
@@ -220,35 +332,50 @@ impl<'r> FunctionReader<'r, '_> {
         Ok(nodes.string(Some(self.id(field)))?.into_owned())
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn read_record(&mut self, code: u32, mut fields: Fields) -> Result<()> {
         match code {
+            LOAD | STORE | GEP | BINARY | CAST | COMPARE | BRANCH | PHI | CALL => {
+                self.read_common(code, fields)
+            }
             LOCATION | SAME_LOCATION if self.bitcode.has_debug_info => {
                 if code == LOCATION {
                     let place = (fields.next()? as u32, fields.next()? as u32);
                     self.location = (optional_index(fields.next()?), place);
                 }
-                return self.locate();
+                self.locate()
             }
-            LOCATION | SAME_LOCATION | BLOCK_ADDRESS_USERS | FIRST_DEBUG_RECORD..=LAST_DEBUG_RECORD => {
-                return Ok(());
+            LOCATION | SAME_LOCATION | BLOCK_ADDRESS_USERS | FIRST_DEBUG_RECORD..=LAST_DEBUG_RECORD => Ok(()),
+            OPERAND_BUNDLE => fields.next().map(|tag| self.bundles.push(tag)),
+            _ => {
+                self.note_site();
+                let is_terminator =
+                    matches!(code, INVOKE | RETURN | SWITCH | INDIRECT_BRANCH | RESUME | UNREACHABLE);
+                let result = self.read_rarer_instruction(code, fields)?;
+                self.define(result);
+                if is_terminator { self.end_block() } else { Ok(()) }
             }
-            OPERAND_BUNDLE => return fields.next().map(|tag| self.bundles.push(tag)),
-            _ => {}
         }
-        ensure!(self.closed_blocks < self.block_count, "an instruction follows the last block");
-        let (site, closed_blocks) = (self.body.open_site(), self.closed_blocks);
-        let result = self.read_instruction(code, fields)?;
+    }
+
+    #[inline(always)]
+    fn note_site(&mut self) {
+        if self.needs_sites {
+            self.sites.push(self.body.open_site());
+        }
+    }
+
+    /// The site of instruction number `number`.
+    fn site(&self, number: usize) -> Result<Site> {
+        let next = self.sites.get(number.wrapping_add(1)).copied().unwrap_or_else(|| self.body.open_site());
+        self.sites.get(number).map(|site| site.up_to(next)).ok_or_else(truncated)
+    }
+
+    #[inline(always)]
+    fn define(&mut self, result: Operand) {
         if result.ty != Type::VOID {
             self.body.push(result);
         }
-        if self.needs_sites {
-            self.sites.push(self.body.close_site(site));
-        }
-        if self.closed_blocks != closed_blocks {
-            self.body.enter(MirBlock::new(self.closed_blocks as usize));
-        }
-        Ok(())
     }
 
     /// The value that a field names, counting back from the next one.
@@ -287,18 +414,21 @@ impl<'r> FunctionReader<'r, '_> {
         Ok(MirBlock::from_u32(number as u32))
     }
 
-    /// What a terminator gives.
+    /// Moves on to the next block. After the last there is none, and [`read`](Self::read) checks for that.
     #[inline(always)]
-    fn end_block(&mut self) -> Result<Operand> {
+    fn end_block(&mut self) -> Result<()> {
+        ensure!(self.closed_blocks < self.block_count, "a terminator follows the last block");
         self.closed_blocks += 1;
-        Ok(Operand::void())
+        self.body.enter(MirBlock::from_u32(self.closed_blocks.min(self.block_count - 1)));
+        Ok(())
     }
 
     /// The instructions that make up nearly all code.
     #[inline(always)]
-    fn read_instruction(&mut self, code: u32, mut fields: Fields) -> Result<Operand> {
+    fn read_common(&mut self, code: u32, mut fields: Fields) -> Result<()> {
         let fields = &mut fields;
-        match code {
+        self.note_site();
+        let result = match code {
             LOAD => {
                 let (address, ty) = (self.operand(fields)?, self.ty(fields)?);
                 let access = self.body.access(ty, alignment(fields.next()?)?, fields.next()? != 0)?;
@@ -307,17 +437,18 @@ impl<'r> FunctionReader<'r, '_> {
             STORE => {
                 let (address, value) = (self.operand(fields)?, self.operand(fields)?);
                 let access = self.body.access(value.ty, alignment(fields.next()?)?, fields.next()? != 0)?;
-                self.body.write(value, address, access).map(|()| Operand::void())
+                return self.body.write(value, address, access);
             }
             GEP => {
                 let (bits, source, base) = (fields.next()?, self.ty(fields)?, self.operand(fields)?);
                 let flags = flag(bits & 3, Flags::NSW) | flag(bits & 4, Flags::NUW);
-                self.operands.clear();
-                while !fields.is_empty() {
+                if let [_] = fields.0 {
                     let index = self.operand(fields)?;
-                    self.operands.push(index);
+                    self.body.element_address(source, flags, base, &[index])
+                } else {
+                    self.read_indices(*fields)?;
+                    self.body.element_address(source, flags, base, self.operands)
                 }
-                self.body.element_address(source, flags, base, self.operands)
             }
             BINARY => {
                 let a = self.operand(fields)?;
@@ -344,19 +475,29 @@ impl<'r> FunctionReader<'r, '_> {
                     let (otherwise, condition) = (self.block(fields)?, self.operand_like(fields, Type::I1)?);
                     self.body.branch(condition, then, otherwise)?;
                 }
-                self.end_block()
+                return self.end_block();
             }
             PHI => {
-                let (ty, count) = (self.ty(fields)?, fields.0.len() / 2);
-                for _ in 0..count {
-                    let value = self.id(signed(fields.next()?) as u64);
-                    self.body.add_incoming(value, self.block(fields)?);
+                let ty = self.ty(fields)?;
+                let (entries, _fast_math) = fields.0.as_chunks();
+                for &[value, block] in entries {
+                    self.body.add_incoming(self.id(signed(value) as u64), self.block(&mut Fields(&[block]))?);
                 }
-                self.body.phi(ty, count)
+                self.body.phi(ty, entries.len())
             }
-            CALL => self.read_call(*fields),
-            _ => self.read_rarer_instruction(code, *fields),
+            _ => return self.read_call(*fields).map(|result| self.define(result)),
+        };
+        result.map(|result| self.body.push(result))
+    }
+
+    #[inline(never)]
+    fn read_indices(&mut self, mut fields: Fields) -> Result<()> {
+        self.operands.clear();
+        while !fields.is_empty() {
+            let index = self.operand(&mut fields)?;
+            self.operands.push(index);
         }
+        Ok(())
     }
 
     #[inline(never)]
@@ -406,13 +547,9 @@ impl<'r> FunctionReader<'r, '_> {
                 let clauses: Vec<_> = fields.0.chunks_exact(2).map(|clause| self.id(clause[1])).collect();
                 self.body.landing_pad(ty, cleanup, &clauses)
             }
-            INVOKE => {
-                let result = self.read_invoke(*fields)?;
-                self.end_block().map(|_| result)
-            }
+            INVOKE => self.read_invoke(*fields),
             RETURN | SWITCH | INDIRECT_BRANCH | RESUME | UNREACHABLE => {
-                self.read_terminator(code, fields)?;
-                self.end_block()
+                self.read_terminator(code, fields).map(|()| Operand::void())
             }
             ATOMIC_LOAD | ATOMIC_STORE | ATOMIC_UPDATE | UNTYPED_ATOMIC_UPDATE | COMPARE_EXCHANGE | FENCE => {
                 self.read_atomic_instruction(code, fields)
@@ -528,7 +665,7 @@ fn nodes<'n>(
     bitcode: &'n Bitcode,
     body: &Body<'n>,
     local: &'n MetadataTable,
-    record: &'n RefCell<Vec<u64>>,
+    record: &'n RefCell<Record>,
 ) -> Nodes<'n> {
     let constants = &body.context.unit.constants;
     Nodes { bytes: bitcode.bytes, constants, module: &bitcode.metadata, function: Some(local), record }

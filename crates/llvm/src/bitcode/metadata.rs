@@ -6,7 +6,9 @@ use std::ops::Range;
 
 use tinsel_mir::Result;
 
-use super::stream::{self, Abbreviation, Bits, Block, Entry, Fields, Span, index, optional_index, truncated};
+use super::stream::{
+    self, Abbreviation, Bits, Block, Entry, Fields, Record, Span, index, optional_index, truncated,
+};
 use crate::ir::constants::{ConstantKind, Constants, sign_extend};
 use crate::ir::metadata::{Metadata, MetadataId, Metadatum, NamedMetadata};
 
@@ -70,7 +72,7 @@ impl MetadataTable {
         &mut self,
         mut block: Block,
         (bytes, span): (&[u8], Span),
-        record: &mut Vec<u64>,
+        record: &mut Record,
         named: &mut NamedMetadata,
     ) -> Result<()> {
         let (mut name, earlier_nodes) = (Vec::new(), self.end());
@@ -144,7 +146,7 @@ pub(super) struct Nodes<'n> {
     pub constants: &'n Constants,
     pub module: &'n MetadataTable,
     pub function: Option<&'n MetadataTable>,
-    pub record: &'n RefCell<Vec<u64>>,
+    pub record: &'n RefCell<Record>,
 }
 
 impl Metadata for Nodes<'_> {

@@ -13,7 +13,7 @@ use tinsel_mir::{Result, Scope};
 
 pub(crate) use self::function::Buffers;
 use self::metadata::MetadataTable;
-use self::stream::{Block, BlockInfo, Entry, Span, truncated};
+use self::stream::{Block, BlockInfo, Entry, Record, Span, truncated};
 use crate::ReadOptions;
 use crate::ir::Unit;
 use crate::ir::constants::from_le_bytes;
@@ -43,6 +43,7 @@ const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
 pub(crate) struct Bitcode<'a> {
     bytes: &'a [u8],
     info: BlockInfo,
+    shortcuts: function::Shortcuts,
     types: TypeTable,
     /// The width of the entries of the body that starts at each byte, in order.
     body_widths: Vec<(u32, u8)>,
@@ -76,7 +77,7 @@ pub(crate) fn read_module<'a>(
 ) -> Result<Bitcode<'a>> {
     let bytes = unwrap(bytes).filter(|bytes| bytes.starts_with(MAGIC)).ok_or_else(truncated)?;
     let file = Span { id: 0, width: 2, start: MAGIC.len(), end: bytes.len() };
-    let (mut top, mut fields) = (Block::with_abbreviations(bytes, file, &[]), Vec::new());
+    let (mut top, mut fields) = (Block::with_abbreviations(bytes, file, &[]), Record::default());
     let (mut module, mut names) = (None, &bytes[..0]);
     // Archives pad their members, so a few bytes may be left over.
     while top.bits.position / 8 + 8 < bytes.len() {
@@ -98,6 +99,7 @@ pub(crate) fn read_module<'a>(
     }
     let mut bitcode = Bitcode { bytes, ..Bitcode::default() };
     module::read(&mut bitcode, module.ok_or_else(truncated)?, names, options, unit)?;
+    bitcode.shortcuts = function::Shortcuts::of(&bitcode.open(Span { id: block_id::FUNCTION, ..file }));
     Ok(bitcode)
 }
 
@@ -117,7 +119,7 @@ impl Bitcode<'_> {
 
     /// The records of a block that lists names.
     fn read_names(&self, span: Span) -> Result<Vec<Vec<u8>>> {
-        let (mut block, mut fields, mut names) = (self.open(span), Vec::new(), Vec::new());
+        let (mut block, mut fields, mut names) = (self.open(span), Record::default(), Vec::new());
         while block.next_record(&mut fields)?.is_some() {
             names.push(stream::bytes(&fields));
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tinsel_mir::{Align, Comdat, Result, SymbolFlags, TlsModel, Visibility};
 
 use super::metadata::{MetadataTable, Nodes};
-use super::stream::{Block, BlockInfo, Entry, Fields, Span, bytes, index, optional_index, truncated};
+use super::stream::{Block, BlockInfo, Entry, Fields, Record, Span, bytes, index, optional_index, truncated};
 use super::{Bitcode, attributes, block_id, constants, types};
 use crate::ReadOptions;
 use crate::ir::constants::{ConstantKind, Constants};
@@ -54,7 +54,7 @@ pub(super) fn read<'a>(
     let (layout, blocks, bodies, constants) = Default::default();
     let mut reader =
         ModuleReader { bitcode, unit, options, names: None, layout, blocks, bodies, types: None, constants };
-    let (mut record, mut version) = (Vec::new(), 0);
+    let (mut record, mut version) = (Record::default(), 0);
     loop {
         match block.next_entry(&mut record)? {
             Entry::End => break,
@@ -213,7 +213,7 @@ impl<'a> ModuleReader<'a, '_> {
         }
     }
 
-    fn finish(mut self, record: &mut Vec<u64>) -> Result<()> {
+    fn finish(mut self, record: &mut Record) -> Result<()> {
         self.types()?;
         let types = self.types.take().unwrap_or_default();
         let (mut budget, mut named) =
@@ -279,7 +279,7 @@ impl<'a> ModuleReader<'a, '_> {
     }
 
     /// Before the string table, the names of globals had a block of their own.
-    fn read_value_names(&mut self, span: Span, record: &mut Vec<u64>) -> Result<()> {
+    fn read_value_names(&mut self, span: Span, record: &mut Record) -> Result<()> {
         const NAME: u32 = 1;
         const NAME_AND_OFFSET: u32 = 3;
         let mut block = self.bitcode.open(span);
@@ -299,7 +299,7 @@ impl<'a> ModuleReader<'a, '_> {
 fn survey_body(
     bitcode: &Bitcode,
     span: Span,
-    record: &mut Vec<u64>,
+    record: &mut Record,
     local: &mut MetadataTable,
     nodes: &Nodes,
     unit: &mut Unit,

@@ -1,7 +1,8 @@
 //! The container under bitcode: nested blocks of records, packed into bits.
 
-use smallvec::SmallVec;
 use tinsel_mir::{Error, Result};
+
+const PEEKED_BITS: u32 = 57;
 
 /// A position in the input. Reading past the end gives zeros, so a reader checks once for each record.
 #[derive(Clone, Copy, Debug, Default)]
@@ -15,7 +16,7 @@ impl<'a> Bits<'a> {
         Bits { bytes, position }
     }
 
-    /// At least the next 57 bits.
+    /// At least the next [`PEEKED_BITS`].
     #[inline(always)]
     fn peek(&self) -> u64 {
         let at = self.position / 8;
@@ -49,18 +50,43 @@ impl<'a> Bits<'a> {
         }
     }
 
-    /// [`variable`](Self::variable) for the width that nearly all fields have. How many chunks a field has is
-    /// hard to predict, so up to three are read without a branch.
+    /// [`variable`](Self::variable) for the width that nearly all fields have.
     #[inline(always)]
     fn variable6(&mut self) -> u64 {
+        let Some((value, width)) = short_variable6(self.peek()) else { return self.variable(6) };
+        self.position += width as usize;
+        value
+    }
+
+    /// [`variable6`](Self::variable6) for a field that is nearly always below 32.
+    #[inline(always)]
+    fn small_variable6(&mut self) -> u64 {
         let word = self.peek();
-        let last_chunks = !word & 0o40_40_40;
-        if last_chunks == 0 {
-            return self.variable(6);
+        if word & 0o40 != 0 {
+            return self.variable6();
         }
-        let field = word & (last_chunks ^ (last_chunks - 1));
-        self.position += last_chunks.trailing_zeros() as usize + 1;
-        field & 0x1f | field >> 1 & 0x1f << 5 | field >> 2 & 0x1f << 10
+        self.position += 6;
+        word & 0o37
+    }
+
+    /// Reads an array of [`variable6`](Self::variable6) fields into `fields`.
+    #[inline(never)]
+    fn fill_variable6(&mut self, fields: &mut [u64]) {
+        // A copy stays in registers.
+        let mut bits = *self;
+        for field in fields {
+            *field = bits.variable6();
+        }
+        self.position = bits.position;
+    }
+
+    #[inline(never)]
+    fn fill(&mut self, fields: &mut [u64], encoding: Encoding) {
+        let mut bits = *self;
+        for field in fields {
+            *field = bits.scalar(encoding);
+        }
+        self.position = bits.position;
     }
 
     fn align_to_word(&mut self) {
@@ -80,12 +106,22 @@ impl<'a> Bits<'a> {
     }
 }
 
+/// The value and the width of the 6-bit chunks at the low end of `word`, if there are up to three. How many
+/// there are is hard to predict, so this does not branch on it.
+#[inline(always)]
+fn short_variable6(word: u64) -> Option<(u64, u32)> {
+    let last_chunks = std::num::NonZeroU32::new(!word as u32 & 0o40_40_40)?;
+    let field = word as u32 & (last_chunks.get() ^ (last_chunks.get() - 1));
+    let value = field & 0x1f | field >> 1 & 0x1f << 5 | field >> 2 & 0x1f << 10;
+    Some((value.into(), last_chunks.trailing_zeros() + 1))
+}
+
 #[cold]
 fn last_word(bytes: &[u8], at: usize) -> u64 {
     crate::ir::constants::from_le_bytes(bytes.get(at..).unwrap_or_default())
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Encoding {
     Variable6,
     Fixed(u32),
@@ -98,7 +134,7 @@ enum Encoding {
 #[derive(Clone, Debug)]
 pub(super) struct Abbreviation {
     code: Encoding,
-    fields: SmallVec<[Encoding; 6]>,
+    fields: Vec<Encoding>,
     tail: Tail,
 }
 
@@ -107,6 +143,99 @@ enum Tail {
     None,
     Array(Encoding),
     Blob,
+}
+
+/// The next bits, in a register. Fields that are too long for it give `None`.
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    word: u64,
+    used: u32,
+}
+
+impl Window {
+    #[inline(always)]
+    pub(super) fn variable6(&mut self) -> Option<u64> {
+        let (value, width) = short_variable6(self.word)?;
+        *self = Window { word: self.word >> width, used: self.used + width };
+        Some(value)
+    }
+
+    #[inline(always)]
+    pub(super) fn narrow(&mut self, field: Narrow) -> Option<u64> {
+        let value = self.word as u32 & field.mask;
+        *self = Window { word: self.word >> field.width, used: self.used + field.width };
+        (value <= field.greatest).then_some(value.into())
+    }
+}
+
+/// A field of fixed width, or the first chunk of one that seldom has more. The default is a missing field.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Narrow {
+    width: u32,
+    mask: u32,
+    greatest: u32,
+}
+
+impl Narrow {
+    /// One chunk of an array's length, or of an unabbreviated field.
+    pub(super) const CHUNK: Narrow = Narrow { width: 6, mask: 0o77, greatest: 0o37 };
+}
+
+/// An abbreviation whose fields are some of the usual variable kind, then some narrow ones, and then perhaps an
+/// array of the usual kind.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Outline {
+    pub code: u32,
+    pub variables: usize,
+    pub narrow_count: usize,
+    pub narrow: [Narrow; 3],
+    pub has_array: bool,
+}
+
+impl Abbreviation {
+    fn outline(&self) -> Option<Outline> {
+        let (Encoding::Literal(code), Tail::None | Tail::Array(Encoding::Variable6)) = (self.code, self.tail)
+        else {
+            return None;
+        };
+        let variables = self.fields.iter().take_while(|&&field| field == Encoding::Variable6).count();
+        let mut narrow = [Narrow::default(); 3];
+        for (at, &field) in self.fields[variables..].iter().enumerate() {
+            let (Encoding::Fixed(width) | Encoding::Variable(width)) = field else { return None };
+            let mask = u32::MAX >> (u32::BITS - width);
+            *narrow.get_mut(at)? =
+                Narrow { width, mask, greatest: mask >> u32::from(field != Encoding::Fixed(width)) };
+        }
+        let (narrow_count, has_array) = (self.fields.len() - variables, matches!(self.tail, Tail::Array(_)));
+        Some(Outline { code: code as u32, variables, narrow_count, narrow, has_array })
+    }
+}
+
+/// The operands of the last record. The memory past them stays initialized.
+#[derive(Debug, Default)]
+pub(super) struct Record {
+    memory: Vec<u64>,
+    len: usize,
+}
+
+impl Record {
+    #[inline(always)]
+    fn resize(&mut self, len: usize) -> &mut [u64] {
+        if self.memory.len() < len {
+            self.memory.resize(len, 0);
+        }
+        self.len = len;
+        &mut self.memory[..len]
+    }
+}
+
+impl std::ops::Deref for Record {
+    type Target = [u64];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u64] {
+        &self.memory[..self.len]
+    }
 }
 
 /// The abbreviations that every block of a kind starts with.
@@ -118,7 +247,7 @@ impl BlockInfo {
     const SET_BLOCK: u32 = 1;
 
     pub(super) fn read(bytes: &[u8], span: Span) -> Result<BlockInfo> {
-        let (mut info, mut fields) = (BlockInfo::default(), Vec::new());
+        let (mut info, mut fields) = (BlockInfo::default(), Record::default());
         let mut block = Block::with_abbreviations(bytes, span, &[]);
         loop {
             let entry = block.next(&mut fields)?;
@@ -168,6 +297,7 @@ pub(super) enum Entry {
 pub(super) struct Block<'a> {
     pub bits: Bits<'a>,
     width: u32,
+    kind_mask: u64,
     /// In bits.
     end: usize,
     shared: &'a [Abbreviation],
@@ -189,7 +319,17 @@ const MAX_ABBREVIATION_FIELDS: u64 = 64;
 impl<'a> Block<'a> {
     pub(super) fn with_abbreviations(bytes: &'a [u8], span: Span, shared: &'a [Abbreviation]) -> Block<'a> {
         let (bits, end) = (Bits::new(bytes, span.start * 8), span.end * 8);
-        Block { bits, width: span.width, end, shared, own: Vec::new(), record_start: 0, blob: 0..0 }
+        let kind_mask = (1 << span.width) - 1;
+        Block {
+            bits,
+            width: span.width,
+            kind_mask,
+            end,
+            shared,
+            own: Vec::new(),
+            record_start: 0,
+            blob: 0..0,
+        }
     }
 
     /// All the abbreviations that are in force, to read records out of order with.
@@ -200,7 +340,7 @@ impl<'a> Block<'a> {
 
     /// Reads the next entry. A record's operands replace `fields`.
     #[inline(always)]
-    pub(super) fn next(&mut self, fields: &mut Vec<u64>) -> Result<Entry> {
+    pub(super) fn next(&mut self, fields: &mut Record) -> Result<Entry> {
         loop {
             self.record_start = self.bits.position;
             let kind = self.bits.fixed(self.width);
@@ -218,7 +358,7 @@ impl<'a> Block<'a> {
 
     /// The next record's code, past any inner blocks, or `None` at the block's end.
     #[inline(never)]
-    pub(super) fn next_record(&mut self, fields: &mut Vec<u64>) -> Result<Option<u32>> {
+    pub(super) fn next_record(&mut self, fields: &mut Record) -> Result<Option<u32>> {
         loop {
             match self.next(fields)? {
                 Entry::End => return Ok(None),
@@ -230,8 +370,22 @@ impl<'a> Block<'a> {
 
     /// [`next`](Self::next), for blocks that are not worth a copy of it.
     #[inline(never)]
-    pub(super) fn next_entry(&mut self, fields: &mut Vec<u64>) -> Result<Entry> {
+    pub(super) fn next_entry(&mut self, fields: &mut Record) -> Result<Entry> {
         self.next(fields)
+    }
+
+    /// Reads the array that follows the fields that were just accepted from a [`Window`], after those.
+    #[inline(always)]
+    pub(super) fn finish_array<const N: usize>(
+        &mut self,
+        head: [u64; N],
+        len: u64,
+        fields: &mut Record,
+    ) -> Result<()> {
+        let (first, rest) = fields.resize(N + len as usize).split_at_mut(N);
+        first.copy_from_slice(&head);
+        self.bits.fill_variable6(rest);
+        if self.bits.position > self.end { Err(truncated()) } else { Ok(()) }
     }
 
     /// The code of the record that starts here, without its operands.
@@ -249,40 +403,92 @@ impl<'a> Block<'a> {
     }
 
     #[inline(always)]
-    fn record(&mut self, kind: u64, fields: &mut Vec<u64>) -> Result<u32> {
+    fn record(&mut self, kind: u64, fields: &mut Record) -> Result<u32> {
         // A copy stays in registers.
         let mut bits = self.bits;
-        fields.clear();
-        let (code, tail) = if kind == UNABBREVIATED {
-            (bits.variable6(), Tail::Array(Encoding::Variable6))
+        let (code, head, tail) = if kind == UNABBREVIATED {
+            (bits.variable6(), 0, Tail::Array(Encoding::Variable6))
         } else {
             let abbreviation =
                 self.abbreviation(kind - UNABBREVIATED - 1).ok_or_else(malformed_abbreviation)?;
-            let code = bits.scalar(abbreviation.code);
-            for &encoding in &abbreviation.fields {
-                fields.push(bits.scalar(encoding));
+            let code = if let Encoding::Literal(code) = abbreviation.code {
+                code
+            } else {
+                bits.scalar(abbreviation.code)
+            };
+            for (field, &encoding) in
+                fields.resize(abbreviation.fields.len()).iter_mut().zip(&abbreviation.fields)
+            {
+                *field = bits.scalar(encoding);
             }
-            (code, abbreviation.tail)
+            (code, abbreviation.fields.len(), abbreviation.tail)
         };
-        if !matches!(tail, Tail::None) {
-            let len = bits.variable6() as usize;
-            // Each element takes a bit at least.
-            if len > self.end.saturating_sub(bits.position) {
-                return Err(truncated());
+        self.bits.position = bits.position;
+        match tail {
+            Tail::None => {}
+            Tail::Array(Encoding::Variable6) => {
+                let len = self.length()?;
+                self.bits.fill_variable6(&mut fields.resize(head + len)[head..]);
             }
-            match tail {
-                Tail::Array(Encoding::Variable6) => (0..len).for_each(|_| fields.push(bits.variable6())),
-                Tail::Array(encoding) => (0..len).for_each(|_| fields.push(bits.scalar(encoding))),
-                _ => {
-                    bits.align_to_word();
-                    self.blob = bits.position / 8..bits.position / 8 + len;
-                    bits.position += len * 8;
-                    bits.align_to_word();
-                }
+            Tail::Array(encoding) => {
+                let len = self.length()?;
+                self.bits.fill(&mut fields.resize(head + len)[head..], encoding);
+            }
+            Tail::Blob => {
+                let len = self.length()?;
+                self.bits.align_to_word();
+                self.blob = self.bits.position / 8..self.bits.position / 8 + len;
+                self.bits.position += len * 8;
+                self.bits.align_to_word();
             }
         }
-        self.bits.position = bits.position;
-        if bits.position > self.end { Err(truncated()) } else { Ok(code as u32) }
+        if self.bits.position > self.end { Err(truncated()) } else { Ok(code as u32) }
+    }
+
+    /// The length of an array or a blob, each element of which takes a bit at least.
+    #[inline(always)]
+    fn length(&mut self) -> Result<usize> {
+        let len = self.bits.small_variable6() as usize;
+        if len > self.end.saturating_sub(self.bits.position) { Err(truncated()) } else { Ok(len) }
+    }
+
+    /// Starts to read the next entry out of one word. Nothing is consumed until [`accept`](Self::accept).
+    #[inline(always)]
+    pub(super) fn window(&self) -> (usize, Window) {
+        let word = self.bits.peek();
+        ((word & self.kind_mask) as usize, Window { word: word >> self.width, used: self.width })
+    }
+
+    /// Moves past the fields that were taken from `window`, unless it ran out of bits.
+    #[inline(always)]
+    pub(super) fn accept(&mut self, window: Window) -> Option<()> {
+        let position = self.bits.position + window.used as usize;
+        (window.used <= PEEKED_BITS && position <= self.end).then(|| self.bits.position = position)
+    }
+
+    /// The [`Outline`] of each shared abbreviation that has one, with the kind of entry that selects it.
+    pub(super) fn outlines(&self) -> impl Iterator<Item = (usize, Outline)> {
+        (UNABBREVIATED as usize + 1..)
+            .zip(self.shared)
+            .filter_map(|(kind, known)| Some((kind, known.outline()?)))
+    }
+
+    /// Skips the unabbreviated records that come next, while `is_dull` says so of their second operand.
+    pub(super) fn skip_records(&mut self, is_dull: impl Fn(u64) -> bool) {
+        const LAST_CHUNKS: u64 = 0o40_40_40_40_40_40_40_40_40;
+        let mut skip_one = || {
+            let (kind, mut window) = self.window();
+            let (_code, count) = (window.narrow(Narrow::CHUNK)?, window.narrow(Narrow::CHUNK)?);
+            let (_first, second) = (window.variable6()?, window.narrow(Narrow::CHUNK)?);
+            let mut rest = Bits { position: self.bits.position + window.used as usize, ..self.bits };
+            let mut ends = !rest.peek() & LAST_CHUNKS;
+            (3..count).for_each(|_| ends &= ends.wrapping_sub(1));
+            rest.position += ends.trailing_zeros() as usize + 1;
+            let is_whole = count > 2 && ends != 0 && window.used <= PEEKED_BITS && rest.position <= self.end;
+            (kind as u64 == UNABBREVIATED && is_whole && count % 2 == 1 && is_dull(second))
+                .then(|| self.bits = rest)
+        };
+        while skip_one().is_some() {}
     }
 
     fn inner_block(&mut self) -> Result<Span> {
@@ -303,7 +509,7 @@ impl<'a> Block<'a> {
         if count > MAX_ABBREVIATION_FIELDS {
             return Err(malformed_abbreviation());
         }
-        let (mut fields, mut tail) = (SmallVec::<[Encoding; 6]>::new(), Tail::None);
+        let (mut fields, mut tail) = (Vec::with_capacity(count as usize), Tail::None);
         let mut has_array = false;
         for left in (0..count).rev() {
             if self.bits.fixed(1) == 1 {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use tinsel_mir::{FloatFormat, Llt, Result};
 
 use super::TypeTable;
-use super::stream::{Block, Fields, bytes};
+use super::stream::{Block, Fields, Record, bytes};
 use crate::ir::types::{FunctionType, Shape, Type, TypeList, Types};
 
 const COUNT: u32 = 1;
@@ -44,9 +44,9 @@ enum State {
 
 /// Reads the types. With typed pointers, a record may name a structure whose own record comes later.
 pub(super) fn read(mut block: Block, types: &mut Types) -> Result<TypeTable> {
-    let (mut fields, mut all_fields) = (Vec::new(), Vec::new());
+    let (mut fields, mut all_fields) = (Record::default(), Vec::new());
     let mut records: Vec<(u32, Range<usize>)> = Vec::new();
-    let mut name = Vec::new();
+    let mut name = Record::default();
     while let Some(code) = block.next_record(&mut fields)? {
         match code {
             COUNT => {}

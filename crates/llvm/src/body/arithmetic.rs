@@ -17,7 +17,7 @@ pub(super) fn truth_type(llt: Llt) -> Llt {
 
 impl Body<'_> {
     /// An operator of two operands of one type.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn operator(&mut self, op: Op, flags: Flags, a: Operand, b: Operand) -> Result<Operand> {
         self.expect(b, a.ty)?;
         if matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FRem) {
@@ -29,7 +29,7 @@ impl Body<'_> {
     }
 
     /// [`Cursor::binary`] with flags, and with the result's type stated, since `a` may be a pointer in disguise.
-    #[inline]
+    #[inline(always)]
     pub(super) fn combine(&mut self, op: Op, flags: Flags, llt: Llt, a: Value, b: Value) -> Operand {
         let swap = self.function[a].op == Op::Const && op.has(OpTraits::COMMUTES);
         self.produce(Node::new(op, llt, &if swap { [b, a] } else { [a, b] }).with_flags(flags))
@@ -121,7 +121,7 @@ impl Body<'_> {
         self.bitcast(to, bits)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn compare(
         &mut self,
         predicate: Predicate,
@@ -134,7 +134,11 @@ impl Body<'_> {
         let value = match predicate {
             Predicate::Int(cond) => {
                 self.require(a.ty.llt.is_integral(), a.ty, "integers or pointers")?;
-                self.icmp(cond, a.value, b.value)
+                let (cond, operands) = match self.function[a.value].op {
+                    Op::Const => (cond.swapped(), [b.value, a.value]),
+                    _ => (cond, [a.value, b.value]),
+                };
+                self.emit(Node::new(Op::ICmp, truth, &operands).with_attribute(cond))
             }
             Predicate::Float(cond) => {
                 self.require_float(a)?;

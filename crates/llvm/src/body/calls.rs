@@ -173,6 +173,7 @@ impl<'b> Body<'b> {
             Callee::Asm(_) => return Err(unsupported!("`invoke` of inline assembly")),
         };
         self.require_pointer(address)?;
+        ensure!(self.function.attributes.personality.is_some(), "an `invoke` needs a personality");
         let inst = self.emit_call(Op::Invoke, address.value, declared, call, args)?;
         let site = CallSiteId::from_u32(self.function[inst].payload());
         let [returned, thrown] = [(); 2].map(|()| {
@@ -183,7 +184,7 @@ impl<'b> Body<'b> {
         });
         self.close_block(2);
 
-        self.facts(thrown).unwinds_from = Some(site);
+        self.facts(thrown).unwinds_from = site.into();
         self.function.add_param(thrown, self.buffers.types.default_pointer());
         self.function.add_param(thrown, Llt::I32);
         self.enter(thrown);

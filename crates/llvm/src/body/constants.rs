@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use tinsel_mir::{Access, Block, Cursor, Flags, Llt, Node, Op, OpTraits, Result};
 
 use super::aggregates::{Values, is_large};
-use super::{Body, Definition, Operand};
+use super::{Body, Buffers, Definition, Operand};
 use crate::ir::constants::{Constant, ConstantKind, Operator, ValueId};
 use crate::ir::types::{Shape, Type};
 use crate::module::Binding;
@@ -17,10 +17,26 @@ impl Body<'_> {
         Operand::single(self.constant(llt, bits), llt)
     }
 
+    /// Translates the numbers among the constants from `first` on, which is quicker than stopping for each later.
+    pub(crate) fn translate_numbers(&mut self, first: ValueId) {
+        let Buffers { constants, values, .. } = &mut *self.buffers;
+        for (constant, value) in constants.since(first).iter().zip(&mut values[first as usize..]) {
+            if let (ConstantKind::Bits(bits), true) = (constant.kind, constant.ty.is_single()) {
+                value.operand =
+                    Operand { value: self.function.constant(constant.ty.llt, bits), ty: constant.ty };
+            }
+        }
+    }
+
     #[inline(never)]
     pub(super) fn translate_constant(&mut self, id: ValueId) -> Result<Operand> {
         let operand = match self.buffers.constants.get(id)? {
             Constant { ty, kind: ConstantKind::Bits(bits) } if ty.is_single() => self.number(ty.llt, bits),
+            Constant { ty, kind: ConstantKind::Global }
+                if self.context.unit.globals[id as usize].tls.is_none() =>
+            {
+                self.global_address(id, ty)?
+            }
             _ => return self.translate_tree(id),
         };
         self.remember(id, operand);
@@ -35,6 +51,7 @@ impl Body<'_> {
         }
     }
 
+    #[inline(never)]
     fn translate_tree(&mut self, root: ValueId) -> Result<Operand> {
         let first_inst = self.function.order.items.len();
         let mut next = Some((root, false));
@@ -87,6 +104,7 @@ impl Body<'_> {
         Ok(operand)
     }
 
+    #[inline]
     fn global_address(&mut self, id: ValueId, ty: Type) -> Result<Operand> {
         let (unit, bindings) = (self.context.unit, self.context.bindings);
         self.require(ty.is_single(), ty, "a pointer")?;

@@ -1,6 +1,7 @@
 //! Blocks, phis and terminators.
 
 use cranelift_entity::EntityRef;
+use cranelift_entity::packed_option::PackedOption;
 use tinsel_mir::{
     Block, CallSite, CallSiteId, Clause, Cursor, Edge, LandingPad, LandingPadId, List, Llt, Node, Op, Result,
     Signature, Symbol, Value,
@@ -22,11 +23,25 @@ pub(super) struct BlockFacts {
     /// The block that phis name when control comes from here. It differs for the blocks that an `invoke` adds.
     pub origin: Block,
     /// The `invoke` whose exceptions come through here.
-    pub unwinds_from: Option<CallSiteId>,
+    pub unwinds_from: PackedOption<CallSiteId>,
     /// The `landingpad` that the block starts with.
-    pub pad: Option<LandingPadId>,
+    pub pad: PackedOption<LandingPadId>,
     /// While the phis of block `.0` are resolved, the first edge from here to there.
     pub edge_to: (Block, u32),
+}
+
+impl BlockFacts {
+    #[inline]
+    fn of(block: Block) -> BlockFacts {
+        BlockFacts {
+            first_in: NO_EDGE,
+            in_count: 0,
+            origin: block,
+            unwinds_from: None.into(),
+            pad: None.into(),
+            edge_to: (Block::ENTRY, NO_EDGE),
+        }
+    }
 }
 
 /// An edge, as a link in the list of those with its target.
@@ -52,16 +67,14 @@ pub(super) struct Phi {
 
 impl Body<'_> {
     pub(crate) fn add_block(&mut self) -> Block {
-        let block = self.function.add_block();
-        self.buffers.blocks.push(BlockFacts {
-            first_in: NO_EDGE,
-            in_count: 0,
-            origin: block,
-            unwinds_from: None,
-            pad: None,
-            edge_to: (Block::ENTRY, NO_EDGE),
-        });
-        block
+        self.buffers.blocks.push(BlockFacts::of(self.function.blocks.next_key()));
+        self.function.add_block()
+    }
+
+    pub(crate) fn add_blocks(&mut self, count: usize) {
+        let first = self.buffers.blocks.len();
+        self.buffers.blocks.extend((first..first + count).map(|index| BlockFacts::of(Block::new(index))));
+        self.function.blocks.extend(std::iter::repeat_n(Default::default(), count));
     }
 
     /// Starts to fill `block`. The last one has its terminator.
@@ -71,7 +84,12 @@ impl Body<'_> {
         self.block_start = self.function.order.items.len();
     }
 
-    /// Notes that the block has the address that `blockaddress` names with `key`.
+    #[inline]
+    pub(crate) fn is_block_empty(&self) -> bool {
+        self.function.order.items.len() == self.block_start
+    }
+
+    /// Finds the blocks whose address is taken. `block_of` gives the one that a `blockaddress` names by a number.
     pub(crate) fn add_labels(&mut self, mut block_of: impl FnMut(u32) -> Option<Block>) -> Result<()> {
         for (key, symbol) in self.context.bindings.labels_of(self.global) {
             let block = block_of(key).filter(|&block| block != Block::ENTRY);
@@ -86,7 +104,7 @@ impl Body<'_> {
     #[inline]
     fn add_params(&mut self, ty: Type, incoming: Option<List<(ValueId, Block)>>) -> Result<Operand> {
         let block = self.block;
-        let is_first = self.function.order.items.len() == self.block_start && self.facts(block).pad.is_none();
+        let is_first = self.is_block_empty() && self.facts(block).pad.is_none();
         ensure!(
             is_first && block != Block::ENTRY,
             "a phi or `landingpad` must open a block other than the entry"
@@ -133,7 +151,7 @@ impl Body<'_> {
         }
         let operand = self.add_params(ty, None)?;
         let clauses = clauses.iter().map(|&clause| self.clause(clause)).collect::<Result<_>>()?;
-        self.facts(self.block).pad = Some(self.function.landing_pads.push(LandingPad { cleanup, clauses }));
+        self.facts(self.block).pad = self.function.landing_pads.push(LandingPad { cleanup, clauses }).into();
         Ok(operand)
     }
 
@@ -163,7 +181,7 @@ impl Body<'_> {
     }
 
     /// Adds an edge to the terminator that is about to close the block.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add_edge(&mut self, target: Block) {
         let edge = self.function.edges.items.len() as u32;
         let facts = self.facts(target);
@@ -182,19 +200,21 @@ impl Body<'_> {
         data.edges = function.edges.since(function.edges.items.len() - edge_count);
     }
 
-    #[inline]
+    #[inline(always)]
     fn terminate(&mut self, op: Op, operands: &[Value], targets: &[Block]) {
         self.emit(Node::new(op, Llt::VOID, operands));
-        targets.iter().for_each(|&target| self.add_edge(target));
+        for &target in targets {
+            self.add_edge(target);
+        }
         self.close_block(targets.len());
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn jump(&mut self, target: Block) {
         self.terminate(Op::Jump, &[], &[target]);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn branch(&mut self, condition: Operand, then: Block, otherwise: Block) -> Result<()> {
         self.expect(condition, Type::I1)?;
         self.terminate(Op::Branch, &[condition.value], &[then, otherwise]);

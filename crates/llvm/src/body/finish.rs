@@ -22,7 +22,9 @@ impl<'b> Body<'b> {
             self.resolve_phis(block, first..first + count).map_err(|error| self.locate_error(error))?;
             first += count;
         }
-        self.link_landing_pads()?;
+        if self.function.attributes.personality.is_some() {
+            self.link_landing_pads()?;
+        }
         if !self.buffers.prologue.is_empty() {
             let start = self.function.order.items.len();
             self.function.order.items.append(&mut self.buffers.prologue);
@@ -183,11 +185,11 @@ impl<'b> Body<'b> {
 
     fn link_landing_pads(&mut self) -> Result<()> {
         for (index, facts) in self.buffers.blocks.iter().enumerate() {
-            let Some(site) = facts.unwinds_from else { continue };
+            let Some(site) = facts.unwinds_from.expand() else { continue };
             let target = self.function.successors(Block::new(index))[0].target;
             let pad = self.buffers.blocks[target.index()].pad;
             ensure!(pad.is_some(), "an `invoke` must unwind to a block that starts with a `landingpad`");
-            self.function.calls[site].landing_pad = pad;
+            self.function.calls[site].landing_pad = pad.expand();
         }
         Ok(())
     }

@@ -18,6 +18,14 @@ pub(crate) struct Site {
     end: u32,
 }
 
+impl Site {
+    /// This site, ending where the `next` instruction's opens.
+    #[inline]
+    pub(crate) fn up_to(self, next: Site) -> Site {
+        Site { end: next.start, ..self }
+    }
+}
+
 /// What metadata has been converted to.
 #[derive(Debug, Default)]
 pub(super) struct Cache {
@@ -45,12 +53,6 @@ impl Body<'_> {
     pub(crate) fn open_site(&self) -> Site {
         let start = self.function.order.items.len() as u32;
         Site { block: self.block, start, end: start }
-    }
-
-    /// `site`, now that its instruction has been translated.
-    #[inline]
-    pub(crate) fn close_site(&self, site: Site) -> Site {
-        Site { end: self.function.order.items.len() as u32, ..site }
     }
 
     /// Applies what `hints` say. A form that is not understood says nothing.

@@ -1,6 +1,8 @@
 //! Instructions that allocate, address and access memory.
 
-use tinsel_mir::{Access, Align, Block, Cursor, Flags, Llt, Node, Op, Ordering, Result, RmwOp, Scope, Value};
+use tinsel_mir::{
+    Access, Align, Block, Cursor, Flags, Llt, Node, Op, OpTraits, Ordering, Result, RmwOp, Scope, Value,
+};
 
 use super::{Body, Operand};
 use crate::ir::constants::{from_le_bytes, zero_extend};
@@ -68,7 +70,7 @@ impl Body<'_> {
     }
 
     /// `index` times `stride`.
-    #[inline]
+    #[inline(always)]
     fn scale(&mut self, llt: Llt, index: Value, stride: u64, flags: Flags) -> Value {
         let (op, amount) = match stride {
             1 => return index,
@@ -82,8 +84,35 @@ impl Body<'_> {
     }
 
     /// `getelementptr`. `flags` hold `NSW` for `nusw` or `inbounds`, and `NUW`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn element_address(
+        &mut self,
+        source: Type,
+        flags: Flags,
+        base: Operand,
+        indices: &[Operand],
+    ) -> Result<Operand> {
+        // Optimized code has little else than one full-width index.
+        let (&[index], Llt::PTR) = (indices, base.ty.llt) else {
+            return self.walk_indices(source, flags, base, indices);
+        };
+        let stride = if source.llt == Llt::I8 { 1 } else { self.layout(source)?.bytes };
+        let address = match self.function.as_const(index.value) {
+            _ if index.ty.llt != Llt::I64 => return self.walk_indices(source, flags, base, &[index]),
+            Some(0) => base.value,
+            Some(known) if stride != 1 || self.function[base.value].op.has(OpTraits::CONSTANT) => {
+                self.displace(Llt::PTR, base.value, known.wrapping_mul(stride as i64), flags)
+            }
+            _ => {
+                let offset = self.scale(Llt::I64, index.value, stride, flags);
+                self.combine(Op::Add, flags & Flags::NUW, Llt::PTR, base.value, offset).value
+            }
+        };
+        Ok(Operand { value: address, ty: base.ty })
+    }
+
+    #[inline(never)]
+    fn walk_indices(
         &mut self,
         source: Type,
         flags: Flags,
@@ -189,7 +218,7 @@ impl Body<'_> {
     }
 
     /// An access to a value of type `ty`, with the ABI's alignment unless one is stated.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn access(&self, ty: Type, align: Option<Align>, volatile: bool) -> Result<Access> {
         let align = match align {
             Some(align) => align,
@@ -198,7 +227,7 @@ impl Body<'_> {
         Ok(Access::new(align).volatile(volatile))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read(&mut self, ty: Type, address: Operand, access: Access) -> Result<Operand> {
         self.require_pointer(address)?;
         if !ty.is_single() {
@@ -207,7 +236,7 @@ impl Body<'_> {
         Ok(Operand { value: self.load(ty.llt, address.value, access), ty })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write(&mut self, value: Operand, address: Operand, access: Access) -> Result<()> {
         self.require_pointer(address)?;
         if !value.ty.is_single() {

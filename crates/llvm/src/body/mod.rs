@@ -213,7 +213,7 @@ impl<'b> Body<'b> {
     }
 
     /// Gives `operand` the next id.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, operand: Operand) {
         self.buffers.values.push(Definition { operand, block: self.block });
     }
@@ -301,7 +301,7 @@ impl<'b> Body<'b> {
     }
 
     /// Adds an instruction with one result, whose MIR type is its LLVM type.
-    #[inline]
+    #[inline(always)]
     fn produce(&mut self, node: Node) -> Operand {
         Operand::single(self.emit(node), node.ty)
     }
@@ -340,6 +340,13 @@ pub(crate) fn clear_map<K: Eq + std::hash::Hash, V>(map: &mut rustc_hash::FxHash
 }
 
 impl Cursor for Body<'_> {
+    #[inline(always)]
+    fn emit(&mut self, node: Node) -> Value {
+        let inst = self.function.nodes.push(node);
+        self.place(inst);
+        inst
+    }
+
     #[inline]
     fn function(&mut self) -> &mut Function {
         self.function

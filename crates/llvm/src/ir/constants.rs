@@ -90,6 +90,10 @@ impl Constants {
         self.next_id() - 1
     }
 
+    pub(crate) fn since(&self, id: ValueId) -> &[Constant] {
+        &self.own[(id - self.first) as usize..]
+    }
+
     /// Drops the constants from `id` on.
     pub(crate) fn truncate(&mut self, id: ValueId) {
         self.own.truncate((id - self.first) as usize);

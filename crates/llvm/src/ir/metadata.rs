@@ -123,7 +123,7 @@ pub(crate) struct AccessHints {
 pub(crate) const ATTACHMENT_KINDS: [(&str, u64); 9] = [
     ("dbg", DEBUG_ATTACHMENT),
     ("tbaa", 1),
-    ("prof", 2),
+    ("prof", WEIGHTS_ATTACHMENT),
     ("range", 4),
     ("invariant.load", 6),
     ("alias.scope", 7),
@@ -133,6 +133,7 @@ pub(crate) const ATTACHMENT_KINDS: [(&str, u64); 9] = [
 ];
 
 pub(crate) const DEBUG_ATTACHMENT: u64 = 0;
+pub(crate) const WEIGHTS_ATTACHMENT: u64 = 2;
 
 impl Hints {
     /// Notes an attachment of one of [`ATTACHMENT_KINDS`].
@@ -140,7 +141,7 @@ impl Hints {
     pub(crate) fn add(&mut self, kind: u64, node: MetadataId) {
         match kind {
             1 => self.access.tbaa = Some(node),
-            2 => self.weights = Some(node),
+            WEIGHTS_ATTACHMENT => self.weights = Some(node),
             4 => self.access.range = Some(node),
             6 => self.invariant = true,
             7 => self.access.scopes = Some(node),

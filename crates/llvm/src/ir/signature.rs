@@ -21,7 +21,7 @@ pub(crate) struct Prototype<'p, Params> {
 
 impl<Params: Iterator<Item = Type>> Prototype<'_, Params> {
     /// Fills in the empty `signature`, with each aggregate as its leaves.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn flatten(self, types: &Types, signature: &mut Signature) -> Result<()> {
         signature.conv = opcodes::convention(self.convention)?;
         self.attributes.iter().try_for_each(|attributes| attributes.check())?;
@@ -42,7 +42,7 @@ impl<Params: Iterator<Item = Type>> Prototype<'_, Params> {
 }
 
 /// Adds the parameter at `position`, and takes its traits off the front of each list.
-#[inline]
+#[inline(always)]
 fn push<A: Array<Item = Param>>(
     types: &Types,
     ty: Type,
@@ -69,6 +69,7 @@ fn push<A: Array<Item = Param>>(
     Ok(())
 }
 
+#[inline(never)]
 fn push_fields<A: Array<Item = Param>>(types: &Types, ty: Type, params: &mut SmallVec<A>) -> Result<()> {
     let layout = types.layout(ty)?;
     if params.len() + layout.leaves as usize > limits::SIGNATURE_LEAVES {

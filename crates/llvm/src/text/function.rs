@@ -196,7 +196,7 @@ impl<'a: 'b, 'b> FunctionReader<'_, 'a, 'b> {
             ensure!(target.is_none(), "an instruction without a result cannot have a name");
         }
         if self.tokens.token.mark == b',' || self.tokens.token.kind == Kind::Metadata {
-            self.read_attachments(self.body.close_site(site))?;
+            self.read_attachments(site.up_to(self.body.open_site()))?;
         }
         Ok(ends_block)
     }

@@ -99,6 +99,7 @@ fn arguments<const N: usize>(args: &[Operand]) -> Result<[Operand; N]> {
 }
 
 impl Body<'_> {
+    #[inline(never)]
     pub(super) fn intrinsic(
         &mut self,
         which: Intrinsic,
