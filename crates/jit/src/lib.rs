@@ -1,5 +1,7 @@
 //! Loads compiled code into the running process. Most users want `tinsel::Jit`, which also compiles it.
 
+#[cfg(feature = "cuda")]
+pub mod cuda;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod native;
 

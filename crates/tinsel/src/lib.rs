@@ -28,6 +28,8 @@ mod input;
 #[cfg(all(feature = "jit", target_os = "linux", target_arch = "x86_64"))]
 mod jit;
 mod native;
+#[cfg(feature = "nvptx")]
+pub mod nvptx;
 mod pipeline;
 mod source;
 mod targets;
@@ -42,6 +44,8 @@ pub use jit::Jit;
 pub use pipeline::Threads;
 pub use source::{Scratch, Source};
 pub use tinsel_emit::{NativeCompiler, NativeTarget};
+#[cfg(feature = "cuda")]
+pub use tinsel_jit::cuda;
 #[cfg(all(feature = "jit", target_os = "linux", target_arch = "x86_64"))]
 pub use tinsel_jit::{CResult, CValue, Function, FunctionType, Key, Loader, Program, Replaceable};
 pub use tinsel_mir as mir;

@@ -26,6 +26,8 @@ static TARGETS: &[Row] = &[
         compiler: |options| Compiler::with_backend::<X86>(crate::x86::with_native_cpu(options)),
         ..Row::new::<X86>(crate::x86::serves)
     },
+    #[cfg(feature = "nvptx")]
+    Row::new::<tinsel_nvptx::PtxCompiler>(crate::nvptx::serves),
 ];
 
 #[cfg(feature = "x86")]

@@ -1,0 +1,115 @@
+//! One function from generic MIR to PTX.
+
+use tinsel_mir::cfg::Cfg;
+use tinsel_mir::{Error, Function, Module, Result, Symbol};
+use tinsel_select::optimize::{Grouping, Numbering, Offsets, Origins};
+use tinsel_select::{Observer, Options, Pipeline, Selected, Snapshot, Stage, Tier};
+
+use crate::Nvptx;
+use crate::architecture::{Architecture, Version, version_among};
+use crate::lower::Frame;
+use crate::print::{Buffers, FunctionPrinter};
+use crate::space::Knowledge;
+
+/// The PTX of any number of functions, for [`module_text`](crate::module_text).
+#[derive(Clone, Debug, Default)]
+pub struct Functions {
+    pub(crate) text: String,
+    /// The version that the text needs.
+    pub(crate) version: Version,
+    /// The symbols that it names, some more than once.
+    pub(crate) symbols: Vec<Symbol>,
+    /// The functions that it calls by a name alone, each with a declaration.
+    pub(crate) externals: Vec<(String, String)>,
+    /// Whether it names source files.
+    pub(crate) has_locations: bool,
+}
+
+/// One thread's context for compiling functions to PTX. It keeps its memory from one to the next, and may serve
+/// any number of modules.
+pub struct PtxCompiler {
+    options: Options,
+    pipeline: Pipeline<Nvptx>,
+    frame: Frame,
+    cfg: Cfg,
+    origins: Origins,
+    offsets: Offsets,
+    numbering: Numbering,
+    grouping: Grouping,
+    buffers: Buffers,
+}
+
+impl PtxCompiler {
+    /// A context for compilations with `options`. It fails if they name an unknown GPU or feature.
+    pub fn new(options: &Options) -> Result<PtxCompiler> {
+        Ok(PtxCompiler {
+            options: options.clone(),
+            pipeline: Pipeline::new(options)?,
+            frame: Frame::default(),
+            cfg: Cfg::default(),
+            origins: Origins::default(),
+            offsets: Offsets::default(),
+            numbering: Numbering::default(),
+            grouping: Grouping::default(),
+            buffers: Buffers::default(),
+        })
+    }
+
+    /// The stages up to selection, for tools that trace them.
+    pub fn pipeline(&mut self) -> &mut Pipeline<Nvptx> {
+        &mut self.pipeline
+    }
+
+    /// Compiles `function`, which it rewrites on the way, and adds the result to `output`.
+    pub fn compile(
+        &mut self,
+        module: &Module,
+        function: &mut Function,
+        output: &mut Functions,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        let result = self.run_stages(module, function, output, observer);
+        result.map_err(|error| error.in_function(module.symbols[function.symbol].display_name()))?;
+        observer.after(Stage::Emit, Snapshot::Finished);
+        Ok(())
+    }
+
+    fn run_stages(
+        &mut self,
+        module: &Module,
+        function: &mut Function,
+        output: &mut Functions,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        check_layout(module)?;
+        let (architecture, request) = Architecture::of(&self.options, module);
+        let own_request = std::mem::replace(&mut function.attributes.cpu, request);
+        if let Some(own) = own_request.filter(|_| !function.inline_asm.is_empty()) {
+            // Only the front end knows what the inline PTX needs.
+            output.version = output.version.max(version_among(&module.cpus[own].features));
+        }
+        function.resolve_aliases();
+        self.cfg.compute(function);
+        self.frame.lower(module, function, &self.cfg)?;
+        if self.options.tier == Tier::Optimizing {
+            self.origins.run(function, &self.cfg, &module.layout, &Knowledge { module, frame: &self.frame });
+            self.offsets.run(function, &self.cfg);
+            self.numbering.run(function, &self.cfg);
+        }
+        let mut group = |function: &mut Function, cfg: &Cfg| self.grouping.run(function, cfg, &architecture);
+        let Selected { machine, cfg, .. } =
+            self.pipeline.select_refined(module, function, observer, &mut group)?;
+        let (frame, buffers) = (&self.frame, &mut self.buffers);
+        FunctionPrinter { module, function, machine, cfg, frame, architecture, buffers, output }.print()
+    }
+}
+
+pub(crate) fn check_layout(module: &Module) -> Result<()> {
+    let width = |space| module.layout.pointer(space).map(|pointer| pointer.bits());
+    if [crate::space::GENERIC, crate::space::GLOBAL].map(width) != [Some(64); 2] {
+        return Err(Error::unsupported(
+            "generic or global pointers of other than 64 bits, which CUDA has dropped",
+        ));
+    }
+    Ok(())
+}

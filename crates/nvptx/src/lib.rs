@@ -1,0 +1,79 @@
+//! Tinsel's target for NVIDIA GPUs: generic MIR in, PTX text out.
+//!
+//! A function's parameters, results and calls first become loads and stores of `.param` variables. The shared
+//! legalizer and selector then run over the rules in `rules/`, and the result is printed with its virtual
+//! registers, since the driver allocates the real ones.
+
+mod abi;
+mod architecture;
+mod compiler;
+mod hooks;
+mod inline_asm;
+mod lower;
+mod print;
+mod space;
+mod vectors;
+
+#[allow(clippy::all, dead_code, non_upper_case_globals, unused, reason = "generated")]
+mod generated {
+    pub(crate) mod tables {
+        include!(concat!(env!("OUT_DIR"), "/tables.rs"));
+    }
+
+    pub(crate) mod rules {
+        use crate::{Nvptx as Machine, hooks};
+        include!(concat!(env!("OUT_DIR"), "/selector.rs"));
+    }
+}
+
+pub use compiler::{Functions, PtxCompiler};
+pub use print::{module_text, ptx_name};
+use tinsel_mir::{Block, Error, Llt, Result, Value};
+use tinsel_regbank::Features;
+use tinsel_select::legalize::{Conventions, StackGuard};
+use tinsel_select::{Address, Arrival, Selector, Tables, Target};
+
+/// The data layout of `nvptx64`, in LLVM's notation.
+pub const DATA_LAYOUT: &str = "e-p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64";
+
+/// The target.
+#[derive(Clone, Copy, Debug)]
+pub struct Nvptx;
+
+impl Target for Nvptx {
+    const TABLES: &'static Tables = &generated::tables::TABLES;
+    const DEFAULT_CPU: &'static str = "sm_75";
+
+    type State = ();
+
+    fn conventions(_: Features) -> Conventions {
+        Conventions {
+            stack_pointer: Llt::pointer(space::LOCAL, 64),
+            library_calls: false,
+            misaligned_access: false,
+            inline_stores: 32,
+            stack_guard: StackGuard::Missing,
+            ..Conventions::HOSTED
+        }
+    }
+
+    /// The GPU's name settles the instructions, and `Architecture` reads the version of PTX.
+    fn ignore_feature(name: &str, _: bool) -> Result<()> {
+        if name.starts_with("sm_") || architecture::version_named(name).is_some() {
+            return Ok(());
+        }
+        Err(Error::invalid(format_args!("unknown GPU feature `{name}`")))
+    }
+
+    #[inline]
+    fn select(selector: &mut Selector<Nvptx>, inst: Value) {
+        generated::rules::select(selector, inst);
+    }
+
+    fn address(selector: &mut Selector<Nvptx>, pointer: Value) -> Address {
+        hooks::address(selector, pointer)
+    }
+
+    /// By selection, the arguments are loads.
+    fn receive(_: &mut Selector<Nvptx>, _: Block, _: Arrival) {}
+}

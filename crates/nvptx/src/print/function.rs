@@ -1,0 +1,297 @@
+//! A function: its declarations, its blocks, and the copies on its edges.
+
+use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
+use tinsel_mir::cfg::Cfg;
+use tinsel_mir::machine::{MachineBlock, MachineEdge, MachineFunction, MachineInst, Source, VReg};
+use tinsel_mir::{Error, Flags, Function, Module, Result, SourceLocation};
+
+use super::declaration::{linkage, put_header, put_launch_bounds, put_variable, version_for_parameters};
+use super::name::put_symbol;
+use super::put_number;
+use crate::Functions;
+use crate::architecture::Architecture;
+use crate::generated::tables::{TABLES, op};
+use crate::lower::Frame;
+
+/// How the registers of each class are named, in the order of the rule files.
+const PREFIXES: [&str; 5] = ["%p", "%rs", "%r", "%rd", "%rq"];
+/// The most local memory that a thread can have.
+const MAX_FRAME_BYTES: u64 = 512 << 10;
+
+/// A PTX register: its class, and its number there.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Register(usize, u32);
+
+impl Register {
+    pub(super) fn put(self, out: &mut String) {
+        out.push_str(PREFIXES[self.0]);
+        put_number(out, self.1);
+    }
+}
+
+/// The printer's memory, reused from one function to the next.
+#[derive(Debug, Default)]
+pub(crate) struct Buffers {
+    /// The statements, which are written before the declarations that precede them are known.
+    pub(super) body: String,
+    /// Each virtual register's number in its class, or 0 until it is first printed.
+    numbers: Vec<u32>,
+    /// The highest number in each class.
+    counts: [u32; PREFIXES.len()],
+    /// The block that each virtual register is a parameter of.
+    owners: Vec<Option<MachineBlock>>,
+    pub(super) is_slot_used: Vec<bool>,
+    pub(super) location: SourceLocation,
+}
+
+pub(crate) struct FunctionPrinter<'a> {
+    pub(crate) module: &'a Module,
+    pub(crate) function: &'a Function,
+    pub(crate) machine: &'a MachineFunction,
+    pub(crate) cfg: &'a Cfg,
+    pub(crate) frame: &'a Frame,
+    pub(crate) architecture: Architecture,
+    pub(crate) buffers: &'a mut Buffers,
+    pub(crate) output: &'a mut Functions,
+}
+
+impl FunctionPrinter<'_> {
+    pub(crate) fn print(mut self) -> Result<()> {
+        self.reset();
+        self.put_location(self.function.attributes.location);
+        self.machine.blocks.keys().try_for_each(|block| self.put_block(block))?;
+
+        let (module, symbol, own) = (self.module, self.function.symbol, &self.frame.own);
+        let start = self.output.text.len();
+        self.output.text.push('\n');
+        put_header(&mut self.output.text, linkage(&module.symbols[symbol]), own, |out| {
+            put_symbol(out, module, symbol)
+        });
+        self.put_after_header().inspect_err(|_| self.output.text.truncate(start))
+    }
+
+    fn reset(&mut self) {
+        let (buffers, machine) = (&mut *self.buffers, self.machine);
+        buffers.body.clear();
+        buffers.numbers.clear();
+        buffers.numbers.resize(machine.vregs.len(), 0);
+        buffers.counts = Default::default();
+        buffers.owners.clear();
+        buffers.owners.resize(machine.vregs.len(), None);
+        for (block, data) in &machine.blocks {
+            machine.lists[data.params].iter().for_each(|param| buffers.owners[param.index()] = Some(block));
+        }
+        buffers.is_slot_used.clear();
+        buffers.is_slot_used.resize(machine.slots.len(), false);
+        buffers.location = SourceLocation::default();
+    }
+
+    fn put_after_header(&mut self) -> Result<()> {
+        let mut out = &mut self.output.text;
+        if self.frame.own.is_kernel {
+            self.output.version = self.output.version.max(version_for_parameters(&self.frame.own)?);
+            put_launch_bounds(out, &self.function.attributes.launch_bounds, self.architecture)?;
+        }
+        out.push_str("\n{\n");
+        for (class, &count) in self.buffers.counts.iter().enumerate().filter(|&(_, &count)| count > 0) {
+            out.extend(["\t.reg .", TABLES.registers.classes[class].name, " ", PREFIXES[class], "<"]);
+            put_number(out, count + 1);
+            out.push_str(">;\n");
+        }
+        let mut frame_bytes = 0u64;
+        for (id, slot) in self.machine.slots.iter().filter(|(id, _)| self.buffers.is_slot_used[id.index()]) {
+            put!(out, "\t.local .align {} .b8 ${id}[{}];\n", slot.align.bytes(), slot.bytes.max(1));
+            frame_bytes = frame_bytes.saturating_add(slot.bytes);
+        }
+        if frame_bytes > MAX_FRAME_BYTES {
+            return Err(Error::unsupported(format_args!(
+                "a frame of more than {MAX_FRAME_BYTES} bytes, on a GPU"
+            )));
+        }
+        for call in &self.frame.calls {
+            for (variable, number) in call.prototype.variables().zip(call.first..) {
+                out.push('\t');
+                put_variable(out, variable, Some(number));
+                out.push_str(";\n");
+            }
+        }
+        out.extend([&self.buffers.body, "}\n"]);
+        Ok(())
+    }
+
+    fn new_register(&mut self, class: usize) -> Register {
+        self.buffers.counts[class] += 1;
+        Register(class, self.buffers.counts[class])
+    }
+
+    #[inline]
+    pub(super) fn register(&mut self, vreg: VReg) -> Register {
+        let class = usize::from(self.machine.vregs[vreg].class.0);
+        if self.buffers.numbers[vreg.index()] == 0 {
+            self.buffers.numbers[vreg.index()] = self.new_register(class).1;
+        }
+        Register(class, self.buffers.numbers[vreg.index()])
+    }
+
+    fn put_block(&mut self, block: MachineBlock) -> Result<()> {
+        if !self.cfg.predecessors(block).is_empty() {
+            self.put_label(block);
+            self.buffers.body.push_str(":\n");
+        }
+        if self.heads_rolled_loop(block) {
+            self.buffers.body.push_str("\t.pragma \"nounroll\";\n");
+        }
+        let data = &self.machine.blocks[block];
+        let (edges, next) = (&self.machine.edges[data.edges], MachineBlock::new(block.index() + 1));
+        for inst in &self.machine.insts[data.insts] {
+            self.put_location(self.function.locations[inst.origin]);
+            match (inst.opcode, edges) {
+                (op::BRANCH, &[taken, other]) => {
+                    self.put_branch(self.operand(inst, 0), [taken, other], data.edges.start(), next);
+                    return Ok(());
+                }
+                (op::BRANCH_INDEXED, _) => {
+                    self.put_indexed_branch(inst, edges, data.edges.start());
+                    return Ok(());
+                }
+                _ => self.put_statement(inst)?,
+            }
+        }
+        edges.iter().for_each(|&edge| self.put_jump(edge, Some(next)));
+        Ok(())
+    }
+
+    fn heads_rolled_loop(&self, block: MachineBlock) -> bool {
+        let latches = self.cfg.predecessors(block).iter().filter(|edge| edge.block >= block);
+        let mut terminators =
+            latches.filter_map(|edge| self.function.insts(self.cfg.block(edge.block)).last());
+        terminators.any(|&terminator| self.function[terminator].flags().contains(Flags::NOUNROLL))
+    }
+
+    fn put_location(&mut self, location: SourceLocation) {
+        if location.line != 0 && location != std::mem::replace(&mut self.buffers.location, location) {
+            self.output.has_locations = true;
+            put!(self.buffers.body, "\t.loc {} {} {}\n", location.file + 1, location.line, location.column);
+        }
+    }
+
+    fn put_label(&mut self, block: MachineBlock) {
+        self.buffers.body.push_str("$L");
+        put_number(&mut self.buffers.body, block.as_u32());
+    }
+
+    /// The label at which the edge with this `number` starts: its target's, unless it has copies to make.
+    fn put_edge_label(&mut self, edge: MachineEdge, number: usize) {
+        if self.copies(edge).is_empty() {
+            return self.put_label(edge.target);
+        }
+        put!(self.buffers.body, "$E{number}");
+    }
+
+    /// The code of an edge that has a label of its own.
+    fn put_detour(&mut self, edge: MachineEdge, number: usize, next: Option<MachineBlock>) {
+        put!(self.buffers.body, "$E{number}:\n");
+        self.put_jump(edge, next);
+    }
+
+    fn put_branch(
+        &mut self,
+        condition: VReg,
+        edges: [MachineEdge; 2],
+        first_number: usize,
+        next: MachineBlock,
+    ) {
+        // The edge that is not branched along goes straight on, so it may have copies or fall through.
+        let cost = |edge: MachineEdge| (!self.copies(edge).is_empty(), edge.target == next);
+        let branched = usize::from(cost(edges[1]) < cost(edges[0]));
+        let has_detour = cost(edges[branched]).0;
+        self.materialize(condition);
+        self.buffers.body.push_str(["\t@", "\t@!"][branched]);
+        self.register(condition).put(&mut self.buffers.body);
+        self.buffers.body.push_str(" bra ");
+        self.put_edge_label(edges[branched], first_number + branched);
+        self.buffers.body.push_str(";\n");
+        self.put_jump(edges[1 - branched], (!has_detour).then_some(next));
+        if has_detour {
+            self.put_detour(edges[branched], first_number + branched, Some(next));
+        }
+    }
+
+    fn put_indexed_branch(&mut self, inst: &MachineInst, edges: &[MachineEdge], first_number: usize) {
+        let index = self.operand(inst, 0);
+        self.materialize(index);
+        put!(self.buffers.body, "$T{first_number}: .branchtargets ");
+        for (at, &edge) in self.function.jump_table(inst.origin).iter().enumerate() {
+            self.buffers.body.push_str(if at == 0 { "" } else { ", " });
+            self.put_edge_label(edges[edge as usize], first_number + edge as usize);
+        }
+        self.buffers.body.push_str(";\n\tbrx.idx ");
+        self.register(index).put(&mut self.buffers.body);
+        put!(self.buffers.body, ", $T{first_number};\n");
+        for (&edge, number) in edges.iter().zip(first_number..) {
+            if !self.copies(edge).is_empty() {
+                self.put_detour(edge, number, None);
+            }
+        }
+    }
+
+    /// The parameters that `edge` changes, each with its argument.
+    fn copies(&self, edge: MachineEdge) -> SmallVec<[(VReg, VReg); 16]> {
+        let machine = self.machine;
+        let pairs = machine.lists[machine.blocks[edge.target].params].iter().zip(&machine.lists[edge.args]);
+        let changes =
+            |&(param, arg): &(&VReg, &VReg)| param != arg && machine.vregs[*arg].source != Source::Undefined;
+        pairs.filter(changes).map(|(&param, &arg)| (param, arg)).collect()
+    }
+
+    fn put_jump(&mut self, edge: MachineEdge, next: Option<MachineBlock>) {
+        let copies = self.copies(edge);
+        // An argument that is itself one of the parameters is set aside before any of them changes.
+        let mut set_aside: SmallVec<[(VReg, Register); 4]> = SmallVec::new();
+        let is_parameter = |this: &Self, arg: VReg| this.buffers.owners[arg.index()] == Some(edge.target);
+        for &(param, arg) in &copies {
+            if is_parameter(self, arg) {
+                let temporary = self.new_register(self.machine.vregs[arg].class.0.into());
+                self.put_copy(temporary, arg);
+                set_aside.push((param, temporary));
+            }
+        }
+        for &(param, arg) in &copies {
+            if !is_parameter(self, arg) {
+                let param = self.register(param);
+                self.put_copy(param, arg);
+            }
+        }
+        for (param, temporary) in set_aside {
+            let param = self.register(param);
+            self.start_copy(param);
+            temporary.put(&mut self.buffers.body);
+            self.buffers.body.push_str(";\n");
+        }
+        if next != Some(edge.target) {
+            self.buffers.body.push_str("\tbra.uni ");
+            self.put_label(edge.target);
+            self.buffers.body.push_str(";\n");
+        }
+    }
+
+    fn start_copy(&mut self, to: Register) {
+        self.buffers.body.extend(["\tmov.", TABLES.registers.classes[to.0].name, " "]);
+        to.put(&mut self.buffers.body);
+        self.buffers.body.push_str(", ");
+    }
+
+    pub(super) fn put_copy(&mut self, to: Register, from: VReg) {
+        let literal = self.literal(from);
+        if literal.is_none() {
+            self.materialize(from);
+        }
+        self.start_copy(to);
+        match literal {
+            Some(number) => put_number(&mut self.buffers.body, number),
+            None => self.register(from).put(&mut self.buffers.body),
+        }
+        self.buffers.body.push_str(";\n");
+    }
+}
