@@ -59,6 +59,12 @@ impl Body<'_> {
     pub(crate) fn apply_hints(&mut self, site: Site, hints: &Hints, metadata: &dyn Metadata) -> Result<()> {
         let [inst] = self.function.order.items[site.start as usize..site.end as usize] else { return Ok(()) };
         let node = self.function[inst];
+        if matches!(node.op, Op::Branch | Op::Jump)
+            && self.context.alias_metadata
+            && self.forbids_unrolling(hints.loop_id, metadata)?
+        {
+            self.function[inst] = node.with_flags(node.flags() | Flags::NOUNROLL);
+        }
         match node.op {
             Op::Branch | Op::Switch => self.weigh_edges(site.block, hints.weights, metadata)?,
             Op::Select if hints.unpredictable => {
@@ -73,6 +79,25 @@ impl Body<'_> {
             _ => {}
         }
         Ok(())
+    }
+
+    fn forbids_unrolling(&mut self, loop_id: Option<MetadataId>, metadata: &dyn Metadata) -> Result<bool> {
+        let properties = metadata.tuple(loop_id)?;
+        self.budget.spend(properties.len() as u64 / 4)?;
+        // The first is the loop's own identity.
+        for &property in properties.iter().skip(1) {
+            let forbids = match metadata.tuple(property)?[..] {
+                [name] => *metadata.string(name)? == *b"llvm.loop.unroll.disable",
+                [name, count] => {
+                    *metadata.string(name)? == *b"llvm.loop.unroll.count" && metadata.int(count)? == Some(1)
+                }
+                _ => false,
+            };
+            if forbids {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn weigh_edges(

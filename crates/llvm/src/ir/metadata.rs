@@ -104,6 +104,7 @@ impl NamedMetadata {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Hints {
     pub weights: Option<MetadataId>,
+    pub loop_id: Option<MetadataId>,
     pub unpredictable: bool,
     pub invariant: bool,
     pub nontemporal: bool,
@@ -120,7 +121,7 @@ pub(crate) struct AccessHints {
 }
 
 /// The kinds of attachment that are read, with their fixed numbers in bitcode.
-pub(crate) const ATTACHMENT_KINDS: [(&str, u64); 9] = [
+pub(crate) const ATTACHMENT_KINDS: [(&str, u64); 10] = [
     ("dbg", DEBUG_ATTACHMENT),
     ("tbaa", 1),
     ("prof", WEIGHTS_ATTACHMENT),
@@ -130,6 +131,7 @@ pub(crate) const ATTACHMENT_KINDS: [(&str, u64); 9] = [
     ("noalias", 8),
     ("nontemporal", 9),
     ("unpredictable", 15),
+    ("llvm.loop", 18),
 ];
 
 pub(crate) const DEBUG_ATTACHMENT: u64 = 0;
@@ -148,6 +150,7 @@ impl Hints {
             8 => self.access.noalias = Some(node),
             9 => self.nontemporal = true,
             15 => self.unpredictable = true,
+            18 => self.loop_id = Some(node),
             _ => {}
         }
     }
