@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+use tinsel::{Compiler, CpuRequest, Input, InputOptions, Options, Tier, nvptx};
+
 use crate::Outcome;
 
 /// The output of a command that reads `input`.
@@ -31,4 +33,20 @@ pub fn llc(module: &[u8], cpu: &str) -> Outcome<String> {
     let mut llc = Command::new("llc-22");
     llc.args(["-O2", "-mtriple=nvptx64-nvidia-cuda", "-mattr=+ptx87", &format!("-mcpu={cpu}")]);
     Ok(String::from_utf8(filter(&mut llc, module)?)?)
+}
+
+/// Tinsel's PTX for a module. `cpu` may be empty, and features may follow it after a comma.
+pub fn tinsel(module: &[u8], cpu: &str, tier: Tier) -> tinsel::Result<String> {
+    let (cpu, features) = cpu.split_once(',').unwrap_or((cpu, ""));
+    let cpu = CpuRequest { cpu: cpu.into(), features: features.into() };
+    let compiler =
+        Compiler::new(nvptx::TRIPLE, Options { tier, cpu, self_check: true, ..Options::default() })?;
+    let options = InputOptions { data_layout: Some(nvptx::DATA_LAYOUT), tier, ..InputOptions::default() };
+    compiler.compile(&Input::with_options(module, options)?)?.assembly()
+}
+
+/// A module after LLVM's optimizer, with its questions to `__nvvm_reflect` answered.
+pub fn optimized(module: &[u8]) -> Outcome<Vec<u8>> {
+    let mut opt = Command::new("opt-22");
+    filter(opt.args(["-mtriple=nvptx64-nvidia-cuda", "-mcpu=sm_75", "-passes=nvvm-reflect,default<O2>"]), module)
 }

@@ -20,7 +20,7 @@ impl Thread<'_> {
             // The parameters of calls lie in local memory.
             (Some(Space::Param) | None, Operand::Frame(_)) => (Space::Local, address),
             (Some(space), _) | (None, &Operand::Variable(space, _)) => (space, address),
-            (None, _) => Space::of_generic(address, grid.gpu.high),
+            (None, _) => Space::of_generic(address),
         })
     }
 

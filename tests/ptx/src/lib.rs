@@ -93,8 +93,6 @@ impl Launch {
 pub struct Gpu {
     global: Arena,
     constant: Arena,
-    /// The bits above the low 32 of every generic address.
-    high: u64,
     /// The output of `vprintf`.
     pub printed: String,
     /// The instructions run so far.
@@ -104,29 +102,13 @@ pub struct Gpu {
 }
 
 impl Default for Gpu {
-    /// A device for modules with 64-bit addresses.
     fn default() -> Gpu {
-        Gpu::with_addresses_from(0x7f00 << 32)
+        let [global, constant] = [Space::Global, Space::Const].map(Arena::of);
+        Gpu { global, constant, printed: String::new(), steps: 0, step_limit: 2_000_000_000 }
     }
 }
 
 impl Gpu {
-    /// A device for modules with 32-bit addresses.
-    pub fn with_short_addresses() -> Gpu {
-        Gpu::with_addresses_from(0)
-    }
-
-    fn with_addresses_from(high: u64) -> Gpu {
-        Gpu {
-            global: Arena::starting_at(high + Space::Global.first_address()),
-            constant: Arena::starting_at(Space::Const.first_address()),
-            high,
-            printed: String::new(),
-            steps: 0,
-            step_limit: 2_000_000_000,
-        }
-    }
-
     /// Parses `ptx` and places its variables in memory.
     pub fn load(&mut self, ptx: &str) -> Result<Module> {
         parse::module(ptx, self)
@@ -155,7 +137,7 @@ impl Gpu {
     }
 
     fn host_view(&mut self, address: u64, bytes: usize) -> Result<&mut [u8]> {
-        match Space::of_generic(address, self.high) {
+        match Space::of_generic(address) {
             (Space::Const, address) => self.constant.bytes(address, bytes),
             _ => self.global.bytes(address, bytes),
         }

@@ -8,6 +8,8 @@ pub(crate) const GARBAGE: u8 = 0xcd;
 const GAP: u64 = 256;
 /// The logarithm of the size of a space's window among generic addresses.
 const WINDOW_BITS: u32 = 26;
+/// The lowest generic address, which does not fit in 32 bits.
+const BOTTOM: u64 = 0x7f00 << 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Space {
@@ -19,21 +21,21 @@ pub(crate) enum Space {
 }
 
 impl Space {
-    pub(crate) fn first_address(self) -> u64 {
-        if self == Space::Global { 8 << WINDOW_BITS } else { (self as u64) << (WINDOW_BITS - 3) }
+    fn first_address(self) -> u64 {
+        if self == Space::Global { BOTTOM + (8 << WINDOW_BITS) } else { (self as u64) << (WINDOW_BITS - 3) }
     }
 
     /// What turns an address in this space into a generic one.
-    pub(crate) fn window(self, high: u64) -> u64 {
-        if self == Space::Global { 0 } else { high + ((self as u64) << WINDOW_BITS) }
+    pub(crate) fn window(self) -> u64 {
+        if self == Space::Global { 0 } else { BOTTOM + ((self as u64) << WINDOW_BITS) }
     }
 
     /// The space that a generic address points into, and the address there.
-    pub(crate) fn of_generic(address: u64, high: u64) -> (Space, u64) {
+    pub(crate) fn of_generic(address: u64) -> (Space, u64) {
         let windowed = [Space::Param, Space::Const, Space::Shared, Space::Local];
-        let inside = |space: &Space| address.wrapping_sub(space.window(high)) >> WINDOW_BITS == 0;
+        let inside = |space: &Space| address.wrapping_sub(space.window()) >> WINDOW_BITS == 0;
         let space = windowed.into_iter().find(inside).unwrap_or(Space::Global);
-        (space, address - space.window(high))
+        (space, address - space.window())
     }
 }
 
@@ -60,8 +62,8 @@ pub(crate) struct Arena {
 }
 
 impl Arena {
-    pub(crate) fn starting_at(top: u64) -> Arena {
-        Arena { objects: Vec::new(), top }
+    pub(crate) fn of(space: Space) -> Arena {
+        Arena { objects: Vec::new(), top: space.first_address() }
     }
 
     /// Adds an object with exactly this alignment, so that code which assumes more fails.

@@ -9,8 +9,7 @@ use crate::program::{Extent, FIRST_FUNCTION, Function};
 use crate::{Gpu, Module, Result, fault};
 
 pub(crate) fn module(text: &str, gpu: &mut Gpu) -> Result<Module> {
-    let arena = |space: Space| Arena::starting_at(space.first_address());
-    let (shared, params) = (arena(Space::Shared), arena(Space::Param));
+    let [shared, params] = [Space::Shared, Space::Param].map(Arena::of);
     let mut parser = Parser {
         tokens: Tokens::new(text),
         gpu,
@@ -115,7 +114,7 @@ impl<'t> Parser<'t, '_> {
             _ => self.gpu.global.add(vec![0; extent.bytes], extent.align),
         };
         self.define(name, Operand::Variable(space, address));
-        let generic = address + space.window(self.gpu.high);
+        let generic = address + space.window();
         if space != Space::Shared {
             self.module.variables.insert(name.to_owned(), (generic, extent.bytes));
         }
@@ -144,7 +143,7 @@ impl<'t> Parser<'t, '_> {
         let generic = self.tokens.eat("generic") && self.tokens.eat("(");
         let name = self.tokens.next()?;
         let address = match self.lookup(name) {
-            Some(Operand::Variable(space, address)) if generic => address + space.window(self.gpu.high),
+            Some(Operand::Variable(space, address)) if generic => address + space.window(),
             Some(Operand::Variable(_, address) | Operand::Number(address)) => address,
             _ => return Err(fault!("`{name}` is not declared")),
         };

@@ -20,7 +20,7 @@ impl Thread<'_> {
     /// Takes the next value from a buffer in which each is aligned to its size.
     fn take(&mut self, grid: &mut Grid, address: &mut u64, bytes: u64) -> Result<u64> {
         *address = address.next_multiple_of(bytes) + bytes;
-        let place = Space::of_generic(*address - bytes, grid.gpu.high);
+        let place = Space::of_generic(*address - bytes);
         Ok(number(self.memory(grid, place, bytes as usize, None)?) as u64)
     }
 

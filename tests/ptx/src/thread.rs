@@ -63,7 +63,7 @@ impl<'m> Frame<'m> {
 
 impl<'m> Thread<'m> {
     pub(crate) fn new(index: u32, function: &'m Function, args: &[&[u8]]) -> Result<Thread<'m>> {
-        let mut local = Arena::starting_at(Space::Local.first_address());
+        let mut local = Arena::of(Space::Local);
         let frame = Frame::enter(function, args, &mut local)?;
         let (result, callers) = (Vec::new(), Vec::new());
         Ok(Thread { state: State::Running, index, local, result, frame, callers, carry: false })
@@ -260,9 +260,9 @@ impl Grid<'_, '_> {
     /// `cvta` and `isspacep`.
     fn convert_address(&self, inst: &Instruction, address: u64) -> Result<u64> {
         let space = inst.space().ok_or_else(|| fault!("the address space is missing"))?;
-        let window = space.window(self.gpu.high);
+        let window = space.window();
         Ok(match inst.opcode {
-            Opcode::Isspacep => (Space::of_generic(address, self.gpu.high).0 == space).into(),
+            Opcode::Isspacep => (Space::of_generic(address).0 == space).into(),
             _ if inst.has(Modifier::To) => address.wrapping_sub(window),
             _ => address.wrapping_add(window),
         })

@@ -1,0 +1,124 @@
+//! Orderings and scopes, and atomic operations at every width.
+
+use std::fmt::Write;
+
+use tinsel::Tier;
+use tinsel_ptx::Launch;
+
+use crate::{TIERS, accesses, compile, load};
+
+#[test]
+fn each_ordering_and_scope_is_spelled() {
+    let rows = [
+        ("atomicrmw add ptr %p, i32 1 monotonic", "atom.relaxed.sys.add.u32"),
+        ("atomicrmw add ptr %p, i32 1 syncscope(\"device\") acquire", "atom.acquire.gpu.add.u32"),
+        ("atomicrmw or ptr %p, i64 1 syncscope(\"block\") release", "atom.release.cta.or.b64"),
+        ("atomicrmw max ptr %p, i32 1 syncscope(\"cluster\") acq_rel", "atom.acq_rel.cluster.max.s32"),
+        ("atomicrmw fadd ptr %p, double 1.0 seq_cst", "fence.sc.sys atom.acquire.sys.add.f64"),
+        ("cmpxchg ptr %p, i32 0, i32 1 release acquire", "atom.acq_rel.sys.cas.b32"),
+        ("load atomic i8, ptr %p monotonic, align 1", "ld.relaxed.sys.b8"),
+        ("load atomic float, ptr %p syncscope(\"device\") seq_cst, align 4", "fence.sc.gpu ld.acquire.gpu.b32"),
+        ("store atomic i16 1, ptr %p release, align 2", "st.release.sys.b16"),
+        ("store atomic i64 1, ptr %p seq_cst, align 8", "fence.sc.sys st.release.sys.b64"),
+        ("fence seq_cst", "fence.sc.sys"),
+        ("fence syncscope(\"block\") release", "fence.acq_rel.cta"),
+        ("fence syncscope(\"singlethread\") seq_cst", ""),
+    ];
+    let function = |(at, (code, _)): (usize, &(&str, &str))| format!("define void @f{at}(ptr %p) {{ {code}\n ret void }}\n");
+    let ir: String = rows.iter().enumerate().map(function).collect();
+    let (new, old) = (compile(&ir, "sm_90", Tier::Optimizing), compile(&ir, "sm_70", Tier::Fast));
+    for (at, (code, expected)) in rows.iter().enumerate() {
+        assert_eq!(accesses(&new, &format!("f{at}")), *expected, "{code}");
+        assert_eq!(accesses(&old, &format!("f{at}")), expected.replace("cluster", "gpu"), "{code}");
+    }
+}
+
+type Update = fn(u64, u64) -> u64;
+
+/// Each operation, on unsigned numbers that are small enough to be positive.
+const UPDATES: &[(&str, Update)] = &[
+    ("xchg", |_, b| b),
+    ("add", |a, b| a.wrapping_add(b)),
+    ("sub", |a, b| a.wrapping_sub(b)),
+    ("and", |a, b| a & b),
+    ("nand", |a, b| !(a & b)),
+    ("or", |a, b| a | b),
+    ("xor", |a, b| a ^ b),
+    ("max", u64::max),
+    ("min", u64::min),
+    ("umax", u64::max),
+    ("umin", u64::min),
+    ("uinc_wrap", |a, b| if a >= b { 0 } else { a + 1 }),
+    ("udec_wrap", |a, b| if a == 0 || a > b { b } else { a - 1 }),
+    ("usub_cond", |a, b| a.checked_sub(b).unwrap_or(a)),
+    ("usub_sat", u64::saturating_sub),
+];
+
+#[test]
+fn each_update_changes_only_its_own_bytes_in_global_and_local_memory() {
+    let cases = || UPDATES.iter().flat_map(|update| [1, 2, 4, 8].map(|bytes| (update.0, update.1, bytes)));
+    let mut ir = String::new();
+    for (op, _, bytes) in cases() {
+        let ty = format!("i{}", bytes * 8);
+        _ = writeln!(
+            ir,
+            "define void @global_{op}{bytes}(ptr %p, ptr %operand) {{
+               %b = load {ty}, ptr %operand
+               %at = getelementptr {ty}, ptr %p, i32 1
+               %old = atomicrmw {op} ptr %at, {ty} %b monotonic
+               store {ty} %old, ptr %operand
+               ret void
+             }}
+             define void @local_{op}{bytes}(ptr %p, ptr %operand) {{
+               %copy = alloca [3 x i64]
+               %local = addrspacecast ptr %copy to ptr addrspace(5)
+               %before = load [3 x i64], ptr %p
+               store [3 x i64] %before, ptr %copy
+               %b = load {ty}, ptr %operand
+               %at = getelementptr {ty}, ptr addrspace(5) %local, i32 1
+               %old = atomicrmw {op} ptr addrspace(5) %at, {ty} %b monotonic
+               store {ty} %old, ptr %operand
+               %after = load [3 x i64], ptr %copy
+               store [3 x i64] %after, ptr %p
+               ret void
+             }}"
+        );
+    }
+    for tier in TIERS {
+        let (mut gpu, module) = load(&compile(&ir, "sm_70", tier));
+        for ((op, update, bytes), space) in cases().flat_map(|case| [(case, "global"), (case, "local")]) {
+            for (a, b) in [(0u64, 9u64), (9, 9), (100, 37), (37, 100)] {
+                let around = |value: u64| [&[0xaa; 8][..bytes], &value.to_le_bytes()[..bytes], &[0xbb; 24][2 * bytes..]].concat();
+                let (memory, operand) = (gpu.upload(&around(a)), gpu.upload(&[b]));
+                let name = format!("{space}_{op}{bytes}");
+                gpu.call(&module, &name, &[&memory.to_le_bytes(), &operand.to_le_bytes()]).unwrap();
+                assert_eq!(gpu.download::<u8>(memory, 24).unwrap(), around(update(a, b)), "{name}({a}, {b})");
+                assert_eq!(gpu.download::<u64>(operand, 1).unwrap(), [a], "{name}({a}, {b})");
+            }
+        }
+    }
+}
+
+#[test]
+fn contending_threads_lose_no_update() {
+    let ir = "define ptx_kernel void @count(ptr %p) {
+                %1 = atomicrmw add ptr %p, i8 1 monotonic
+                %second = getelementptr i8, ptr %p, i32 1
+                %2 = atomicrmw sub ptr %second, i8 1 monotonic
+                %half = getelementptr i8, ptr %p, i32 2
+                %3 = atomicrmw fadd ptr %half, half 1.0 monotonic
+                %bfloat = getelementptr i8, ptr %p, i32 4
+                %4 = atomicrmw fadd ptr %bfloat, bfloat 1.0 monotonic
+                %float = getelementptr i8, ptr %p, i32 8
+                %5 = atomicrmw fsub ptr %float, float 1.0 monotonic
+                %pair = getelementptr i8, ptr %p, i32 12
+                %6 = atomicrmw fadd ptr %pair, <2 x half> <half 1.0, half 2.0> monotonic
+                ret void
+              }";
+    for cpu in ["sm_70", "sm_90"] {
+        let (mut gpu, module) = load(&compile(ir, cpu, Tier::Optimizing));
+        let counters = gpu.upload(&[0u32; 4]);
+        gpu.launch(&module, "count", Launch::linear(1, 64), &[&counters.to_le_bytes()]).unwrap();
+        assert_eq!(gpu.download::<u32>(counters, 4).unwrap(), [0x5400_c040, 0x4280, (-64f32).to_bits(), 0x5800_5400]);
+    }
+}
