@@ -40,7 +40,8 @@ fn run(device: &Device, module: &Module, case: &Case) -> Outcome<Duration> {
     });
     let placed = placed.collect::<Result<Vec<_>, _>>()?;
     let args: Vec<&dyn cuda::Argument> = placed.iter().map(|arg| arg as _).collect();
-    let shape = Launch { grid: case.shape.grid, block: case.shape.block, shared_bytes: case.shape.shared_bytes };
+    let shape =
+        Launch { grid: case.shape.grid, block: case.shape.block, shared_bytes: case.shape.shared_bytes };
     let kernel = module.kernel(case.kernel)?;
     // SAFETY: a case's arguments and buffers fit its kernel, as the interpreter checks.
     let time = device.time(|| unsafe { kernel.launch(shape, &args) })?;
@@ -71,7 +72,8 @@ fn compare() -> Outcome<f64> {
         let [mut our_time, mut their_time] = [Duration::MAX; 2];
         for _ in 0..RUNS {
             our_time = our_time.min(run(&device, &ours, &case).map_err(|error| format!("at -O2: {error}"))?);
-            their_time = their_time.min(run(&device, &theirs, &case).map_err(|error| format!("with llc: {error}"))?);
+            their_time =
+                their_time.min(run(&device, &theirs, &case).map_err(|error| format!("with llc: {error}"))?);
         }
         let ratio = our_time.div_duration_f64(their_time);
         println!("{:20}{our_time:>14.2?}{their_time:>14.2?}{ratio:>8.2}", case.kernel);

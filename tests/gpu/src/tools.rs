@@ -48,5 +48,8 @@ pub fn tinsel(module: &[u8], cpu: &str, tier: Tier) -> tinsel::Result<String> {
 /// A module after LLVM's optimizer, with its questions to `__nvvm_reflect` answered.
 pub fn optimized(module: &[u8]) -> Outcome<Vec<u8>> {
     let mut opt = Command::new("opt-22");
-    filter(opt.args(["-mtriple=nvptx64-nvidia-cuda", "-mcpu=sm_75", "-passes=nvvm-reflect,default<O2>"]), module)
+    filter(
+        opt.args(["-mtriple=nvptx64-nvidia-cuda", "-mcpu=sm_75", "-passes=nvvm-reflect,default<O2>"]),
+        module,
+    )
 }

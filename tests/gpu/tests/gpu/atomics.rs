@@ -17,14 +17,19 @@ fn each_ordering_and_scope_is_spelled() {
         ("atomicrmw fadd ptr %p, double 1.0 seq_cst", "fence.sc.sys atom.acquire.sys.add.f64"),
         ("cmpxchg ptr %p, i32 0, i32 1 release acquire", "atom.acq_rel.sys.cas.b32"),
         ("load atomic i8, ptr %p monotonic, align 1", "ld.relaxed.sys.b8"),
-        ("load atomic float, ptr %p syncscope(\"device\") seq_cst, align 4", "fence.sc.gpu ld.acquire.gpu.b32"),
+        (
+            "load atomic float, ptr %p syncscope(\"device\") seq_cst, align 4",
+            "fence.sc.gpu ld.acquire.gpu.b32",
+        ),
         ("store atomic i16 1, ptr %p release, align 2", "st.release.sys.b16"),
         ("store atomic i64 1, ptr %p seq_cst, align 8", "fence.sc.sys st.release.sys.b64"),
         ("fence seq_cst", "fence.sc.sys"),
         ("fence syncscope(\"block\") release", "fence.acq_rel.cta"),
         ("fence syncscope(\"singlethread\") seq_cst", ""),
     ];
-    let function = |(at, (code, _)): (usize, &(&str, &str))| format!("define void @f{at}(ptr %p) {{ {code}\n ret void }}\n");
+    let function = |(at, (code, _)): (usize, &(&str, &str))| {
+        format!("define void @f{at}(ptr %p) {{ {code}\n ret void }}\n")
+    };
     let ir: String = rows.iter().enumerate().map(function).collect();
     let (new, old) = (compile(&ir, "sm_90", Tier::Optimizing), compile(&ir, "sm_70", Tier::Fast));
     for (at, (code, expected)) in rows.iter().enumerate() {
@@ -88,7 +93,9 @@ fn each_update_changes_only_its_own_bytes_in_global_and_local_memory() {
         let (mut gpu, module) = load(&compile(&ir, "sm_70", tier));
         for ((op, update, bytes), space) in cases().flat_map(|case| [(case, "global"), (case, "local")]) {
             for (a, b) in [(0u64, 9u64), (9, 9), (100, 37), (37, 100)] {
-                let around = |value: u64| [&[0xaa; 8][..bytes], &value.to_le_bytes()[..bytes], &[0xbb; 24][2 * bytes..]].concat();
+                let around = |value: u64| {
+                    [&[0xaa; 8][..bytes], &value.to_le_bytes()[..bytes], &[0xbb; 24][2 * bytes..]].concat()
+                };
                 let (memory, operand) = (gpu.upload(&around(a)), gpu.upload(&[b]));
                 let name = format!("{space}_{op}{bytes}");
                 gpu.call(&module, &name, &[&memory.to_le_bytes(), &operand.to_le_bytes()]).unwrap();
@@ -119,6 +126,9 @@ fn contending_threads_lose_no_update() {
         let (mut gpu, module) = load(&compile(ir, cpu, Tier::Optimizing));
         let counters = gpu.upload(&[0u32; 4]);
         gpu.launch(&module, "count", Launch::linear(1, 64), &[&counters.to_le_bytes()]).unwrap();
-        assert_eq!(gpu.download::<u32>(counters, 4).unwrap(), [0x5400_c040, 0x4280, (-64f32).to_bits(), 0x5800_5400]);
+        assert_eq!(
+            gpu.download::<u32>(counters, 4).unwrap(),
+            [0x5400_c040, 0x4280, (-64f32).to_bits(), 0x5800_5400]
+        );
     }
 }

@@ -60,12 +60,24 @@ fn values_cross_calls_to_and_from_llvms_code() {
         for ptx in [link(&ours[0], &theirs[1]), link(&theirs[0], &ours[1])] {
             ptxas::assemble(&ptx).unwrap();
             let (mut gpu, module) = load(&ptx);
-            for ((at, &(ty, bytes)), choice) in TYPES.iter().enumerate().flat_map(|row| [(row, 0), (row, 1)]) {
+            for ((at, &(ty, bytes)), choice) in TYPES.iter().enumerate().flat_map(|row| [(row, 0), (row, 1)])
+            {
                 let name = format!("call{at}");
-                let data = [Random(1).bytes(bytes), Random(2).bytes(module.parameter_sizes(&name).unwrap()[0])];
+                let data =
+                    [Random(1).bytes(bytes), Random(2).bytes(module.parameter_sizes(&name).unwrap()[0])];
                 let buffer = gpu.upload(&data[0]);
-                gpu.launch(&module, &name, Launch::linear(1, 1), &[&data[1], &buffer.to_le_bytes(), &[choice]]).unwrap();
-                assert_eq!(gpu.download::<u8>(buffer, bytes).unwrap(), data[usize::from(choice)][..bytes], "{ty}");
+                gpu.launch(
+                    &module,
+                    &name,
+                    Launch::linear(1, 1),
+                    &[&data[1], &buffer.to_le_bytes(), &[choice]],
+                )
+                .unwrap();
+                assert_eq!(
+                    gpu.download::<u8>(buffer, bytes).unwrap(),
+                    data[usize::from(choice)][..bytes],
+                    "{ty}"
+                );
             }
         }
     }
@@ -188,7 +200,13 @@ fn a_kernel_copies_a_structure_only_if_it_must() {
         assert!(ptx.contains(mark) && ptx.contains(".local") == (mark == ".local"), "{ptx}");
         let ((mut gpu, module), array) = (load(&ptx), Random(3).bytes(160));
         let out = gpu.upload(&[0u32]);
-        gpu.launch(&module, "test", Launch::linear(1, 1), &[&array, &39u64.to_le_bytes(), &out.to_le_bytes()]).unwrap();
+        gpu.launch(
+            &module,
+            "test",
+            Launch::linear(1, 1),
+            &[&array, &39u64.to_le_bytes(), &out.to_le_bytes()],
+        )
+        .unwrap();
         assert_eq!(gpu.download::<u8>(out, 4).unwrap(), array[156..]);
     }
 }

@@ -99,7 +99,10 @@ fn kernels(table: &str) -> (String, Vec<String>) {
         for (at, arg) in args.enumerate() {
             types.push(arg.split(' ').next().unwrap());
             values.push(if arg.contains(' ') { arg.to_owned() } else { format!("{arg} %a{at}") });
-            _ = writeln!(loads, "%p{at} = getelementptr i64, ptr %in, i32 {at}  %w{at} = load i64, ptr %p{at}");
+            _ = writeln!(
+                loads,
+                "%p{at} = getelementptr i64, ptr %in, i32 {at}  %w{at} = load i64, ptr %p{at}"
+            );
             _ = match types[at] {
                 "i1" => writeln!(loads, "%a{at} = trunc i64 %w{at} to i1"),
                 ty => writeln!(loads, "%a{at} = load {ty}, ptr %p{at}"),
@@ -107,7 +110,8 @@ fn kernels(table: &str) -> (String, Vec<String>) {
         }
         for name in alternatives(pattern) {
             let call = format!("call {result} @llvm.nvvm.{name}({})", values.join(", "));
-            let call = if result == "void" { call } else { format!("%r = {call}  store {result} %r, ptr %out") };
+            let call =
+                if result == "void" { call } else { format!("%r = {call}  store {result} %r, ptr %out") };
             if !name.ends_with("laneid") {
                 _ = writeln!(ir, "declare {result} @llvm.nvvm.{name}({})", types.join(", "));
             }
@@ -143,7 +147,8 @@ fn operands(random: &mut Random, count: usize) -> Vec<u64> {
 #[test]
 fn each_intrinsic_computes_what_it_does_with_llvm() {
     let (ir, names) = kernels(COMPARED);
-    let mut devices = [tools::llc(ir.as_bytes(), "sm_90").unwrap(), compile(&ir, "sm_90", Tier::Optimizing)].map(|ptx| load(&ptx));
+    let mut devices = [tools::llc(ir.as_bytes(), "sm_90").unwrap(), compile(&ir, "sm_90", Tier::Optimizing)]
+        .map(|ptx| load(&ptx));
     let mut random = Random(5);
     for (number, name) in names.iter().enumerate().flat_map(|row| [row; 3]) {
         let inputs = operands(&mut random, 128);
@@ -154,7 +159,16 @@ fn each_intrinsic_computes_what_it_does_with_llvm() {
             buffers.map(|buffer| gpu.download::<u64>(buffer, 128).unwrap()).concat()
         });
         let difference = ours.iter().zip(&theirs).position(|(ours, theirs)| ours != theirs);
-        assert_eq!(difference.map(|at| format!("{:x?}: {:x}, not {:x}", &inputs[at & 124..][..3], ours[at], theirs[at])), None, "{name}");
+        assert_eq!(
+            difference.map(|at| format!(
+                "{:x?}: {:x}, not {:x}",
+                &inputs[at & 124..][..3],
+                ours[at],
+                theirs[at]
+            )),
+            None,
+            "{name}"
+        );
     }
 }
 
@@ -166,30 +180,42 @@ fn the_other_intrinsics_assemble() {
 
 #[test]
 fn nvidias_math_library_computes_what_it_does_with_llvm() {
-    let library = tools::optimized(&std::fs::read(ptxas::toolkit().join("nvvm/libdevice/libdevice.10.bc")).unwrap()).unwrap();
+    let library =
+        tools::optimized(&std::fs::read(ptxas::toolkit().join("nvvm/libdevice/libdevice.10.bc")).unwrap())
+            .unwrap();
     let reference = tools::llc(&library, "sm_75").unwrap();
     let (mut their_gpu, theirs) = load(&reference);
     // Functions of numbers alone. The others return more through pointers.
-    let has_pointer = |name: &str| ["sincos", "frexp", "modf", "remquo", "nan", "norm"].iter().any(|part| name.contains(part));
-    let headers = reference.split(".visible .func").skip(1).filter_map(|text| text.split_once('{')).map(|text| text.0);
+    let has_pointer = |name: &str| {
+        ["sincos", "frexp", "modf", "remquo", "nan", "norm"].iter().any(|part| name.contains(part))
+    };
+    let headers =
+        reference.split(".visible .func").skip(1).filter_map(|text| text.split_once('{')).map(|text| text.0);
     let signatures = headers.filter_map(|header| header.split_once(") ")?.1.split_once('('));
     // The order of a Bessel function is a trip count.
-    let signatures: Vec<_> = signatures.filter(|row| !has_pointer(row.0) && !["jn", "yn"].contains(&row.0.get(5..7).unwrap())).collect();
+    let signatures: Vec<_> = signatures
+        .filter(|row| !has_pointer(row.0) && !["jn", "yn"].contains(&row.0.get(5..7).unwrap()))
+        .collect();
     assert!(signatures.len() > 300);
     for tier in TIERS {
         let ptx = tools::tinsel(&library, "sm_75", tier).unwrap();
         ptxas::assemble(&ptx).unwrap();
         let ((mut gpu, ours), mut random) = (load(&ptx), Random(6));
         for &(name, params) in signatures.iter().flat_map(|row| [row; 24]) {
-            let sizes = params.split(".param ").skip(1).map(|param| if param.starts_with(".b64") { 8 } else { 4 });
+            let sizes =
+                params.split(".param ").skip(1).map(|param| if param.starts_with(".b64") { 8 } else { 4 });
             let words: Vec<_> = operands(&mut random, 4).into_iter().map(u64::to_le_bytes).collect();
             let args: Vec<&[u8]> = sizes.zip(&words).map(|(bytes, word)| &word[..bytes]).collect();
-            let results = [gpu.call(&ours, name, &args).unwrap(), their_gpu.call(&theirs, name, &args).unwrap()];
+            let results =
+                [gpu.call(&ours, name, &args).unwrap(), their_gpu.call(&theirs, name, &args).unwrap()];
             let is_nan = |bytes: &Vec<u8>| match bytes[..].try_into() {
                 Ok(double) => f64::from_le_bytes(double).is_nan(),
                 Err(_) => bytes[..].try_into().is_ok_and(|single| f32::from_le_bytes(single).is_nan()),
             };
-            assert!(results[0] == results[1] || results.iter().all(is_nan), "{name}({args:x?}): {results:x?}");
+            assert!(
+                results[0] == results[1] || results.iter().all(is_nan),
+                "{name}({args:x?}): {results:x?}"
+            );
         }
     }
 }

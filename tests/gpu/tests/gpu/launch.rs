@@ -50,7 +50,10 @@ fn a_missing_driver_is_a_clear_error() {
     // SAFETY: nothing is loaded.
     let error = unsafe { Device::open_with("/nonexistent/libcuda.so.1", 0) }.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::System);
-    assert!(error.to_string().starts_with("no CUDA driver could be loaded: /nonexistent/libcuda.so.1"), "{error}");
+    assert!(
+        error.to_string().starts_with("no CUDA driver could be loaded: /nonexistent/libcuda.so.1"),
+        "{error}"
+    );
 }
 
 #[test]

@@ -50,7 +50,9 @@ const ROWS: &[(&str, usize, usize, &str)] = &[
 fn check_rows(rows: &[(&str, usize, usize, &str)], cpu: &str, loading: &str, declaration: &str, name: &str) {
     let mut ir = String::new();
     for (number, (ty, _, align, _)) in rows.iter().enumerate() {
-        let fill = |text: &str| text.replace('T', ty).replace('A', &align.to_string()).replace('N', &number.to_string());
+        let fill = |text: &str| {
+            text.replace('T', ty).replace('A', &align.to_string()).replace('N', &number.to_string())
+        };
         _ = writeln!(
             ir,
             "define ptx_kernel void @row{number}(ptr addrspace(1) %from, ptr addrspace(1) %to) {{
@@ -66,12 +68,15 @@ fn check_rows(rows: &[(&str, usize, usize, &str)], cpu: &str, loading: &str, dec
         let ptx = compile(&(ir.clone() + "!0 = !{}"), cpu, tier);
         let (mut gpu, module) = load(&ptx);
         for (number, &(ty, bytes, align, suffixes)) in rows.iter().enumerate() {
-            let names = [name, "st.global"].map(|name| suffixes.split(' ').map(move |suffix| format!("{name}.{suffix}")));
-            let (kernel, expected) = (format!("row{number}"), names.into_iter().flatten().collect::<Vec<_>>());
+            let names = [name, "st.global"]
+                .map(|name| suffixes.split(' ').map(move |suffix| format!("{name}.{suffix}")));
+            let (kernel, expected) =
+                (format!("row{number}"), names.into_iter().flatten().collect::<Vec<_>>());
             assert_eq!(accesses(&ptx, &kernel), expected.join(" "), "{ty} at {tier:?}");
             let data = Random(1).bytes(align + bytes);
             let [from, to] = [&data, &vec![0; align + bytes]].map(|data| gpu.upload(data) + align as u64);
-            gpu.launch(&module, &kernel, Launch::linear(1, 1), &[&from.to_le_bytes(), &to.to_le_bytes()]).unwrap();
+            gpu.launch(&module, &kernel, Launch::linear(1, 1), &[&from.to_le_bytes(), &to.to_le_bytes()])
+                .unwrap();
             assert_eq!(gpu.download::<u8>(to, bytes).unwrap(), data[align..], "{ty} at {tier:?}");
         }
     }
@@ -95,7 +100,8 @@ fn each_row_of_ldg_and_ldu() {
 
 #[test]
 fn thirty_two_bytes_move_at_once_where_the_gpu_and_the_version_allow() {
-    let rows = [("<8 x float>", 32, 32, "v8.b32"), ("<4 x i64>", 32, 32, "v4.b64"), ("<32 x i8>", 32, 32, "v8.b32")];
+    let rows =
+        [("<8 x float>", 32, 32, "v8.b32"), ("<4 x i64>", 32, 32, "v4.b64"), ("<32 x i8>", 32, 32, "v8.b32")];
     check_rows(&rows, "sm_100,+ptx88", PLAIN_LOAD, "", "ld.global");
     check_rows(&[("<8 x float>", 32, 32, "v4.b32 v4.b32")], "sm_100", PLAIN_LOAD, "", "ld.global");
 }
@@ -121,14 +127,21 @@ fn each_extending_load() {
     let address = gpu.upload(&[0x80u8; 8]).to_le_bytes();
     for (name, sign, from, to) in rows {
         assert_eq!(accesses(&ptx, &name), format!("ld.global.nc.{sign}{from}"));
-        let expected = (0..to / 8).map(|byte| if byte < from / 8 { 0x80 } else { 0xff * u8::from(sign == 's') });
-        assert_eq!(gpu.call(&module, &name, &[&address]).unwrap()[..to / 8], expected.collect::<Vec<_>>(), "{name}");
+        let expected =
+            (0..to / 8).map(|byte| if byte < from / 8 { 0x80 } else { 0xff * u8::from(sign == 's') });
+        assert_eq!(
+            gpu.call(&module, &name, &[&address]).unwrap()[..to / 8],
+            expected.collect::<Vec<_>>(),
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn a_truth_value_is_a_byte_in_memory() {
-    let ptx = optimized("define void @flip(ptr %p) { %a = load i1, ptr %p  %b = xor i1 %a, true  store i1 %b, ptr %p  ret void }");
+    let ptx = optimized(
+        "define void @flip(ptr %p) { %a = load i1, ptr %p  %b = xor i1 %a, true  store i1 %b, ptr %p  ret void }",
+    );
     let (mut gpu, module) = load(&ptx);
     let address = gpu.upload(&[0u8]);
     for expected in [1u8, 0] {
@@ -160,7 +173,10 @@ fn each_form_of_address() {
         ));
         let loads = statements(&ptx, "sum").into_iter().filter(|line| line.starts_with("ld.const"));
         let addresses: Vec<_> = loads.map(|line| line.split_once(", ").unwrap().1).collect();
-        assert_eq!(addresses, ["[table]", "[table+8]", &format!("[{register}{}]", 1), &format!("[{register}1+-8]")]);
+        assert_eq!(
+            addresses,
+            ["[table]", "[table+8]", &format!("[{register}{}]", 1), &format!("[{register}1+-8]")]
+        );
         let (mut gpu, module) = load(&ptx);
         let last = module.variable("table").unwrap().0 + 12;
         assert_eq!(gpu.call(&module, "from_generic", &[&last.to_le_bytes()]).unwrap(), 4321u32.to_le_bytes());
@@ -169,7 +185,9 @@ fn each_form_of_address() {
 
 #[test]
 fn an_offset_beyond_32_bits_is_added_first() {
-    let ptx = optimized("define i8 @far(ptr %p) { %q = getelementptr i8, ptr %p, i64 2147483648  %a = load i8, ptr %q  ret i8 %a }");
+    let ptx = optimized(
+        "define i8 @far(ptr %p) { %q = getelementptr i8, ptr %p, i64 2147483648  %a = load i8, ptr %q  ret i8 %a }",
+    );
     let (mut gpu, module) = load(&ptx);
     let address = gpu.upload(&[7u8]) - (1 << 31);
     assert_eq!(gpu.call(&module, "far", &[&address.to_le_bytes()]).unwrap()[0], 7);
@@ -220,7 +238,10 @@ fn each_refusal_of_a_non_coherent_load() {
         ("%value = load volatile i32, ptr %safe", "ld.volatile.global.b32"),
         ("%value = load volatile i32, ptr %safe, !invariant.load !0", "ld.volatile.global.b32"),
         ("%value = load atomic i32, ptr %safe acquire, align 4", "ld.acquire.sys.global.b32"),
-        ("%value = load atomic i32, ptr %safe unordered, align 4, !invariant.load !0", "ld.relaxed.sys.global.b32"),
+        (
+            "%value = load atomic i32, ptr %safe unordered, align 4, !invariant.load !0",
+            "ld.relaxed.sys.global.b32",
+        ),
         ("%value = load i32, ptr %alone", "ld.global.b32"),
         ("%value = load i32, ptr %aliased", "ld.global.b32"),
         ("%value = load i32, ptr addrspace(1) @changing", "ld.global.b32"),
@@ -228,7 +249,10 @@ fn each_refusal_of_a_non_coherent_load() {
         ("%p = select i1 %c, ptr %safe, ptr %aliased  %value = load i32, ptr %p", "ld.global.b32"),
         ("%p = load ptr, ptr %safe  %value = load i32, ptr %p", "ld.b32"),
         ("%p = load ptr, ptr %safe  %value = load i32, ptr %p, !invariant.load !0", "ld.b32"),
-        ("%i = ptrtoint ptr %safe to i64  %j = add i64 %i, %n  %p = inttoptr i64 %j to ptr  %value = load i32, ptr %p", "ld.b32"),
+        (
+            "%i = ptrtoint ptr %safe to i64  %j = add i64 %i, %n  %p = inttoptr i64 %j to ptr  %value = load i32, ptr %p",
+            "ld.b32",
+        ),
         (
             "br label %loop
              loop: %p = phi ptr [%safe, %entry], [%alone, %loop]

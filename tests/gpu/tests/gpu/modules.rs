@@ -10,8 +10,8 @@ use crate::{compile, load, optimized};
 /// The version and the target of `ptx`, which must not assemble under the version before.
 fn header(ptx: &str) -> String {
     const VERSIONS: &[&str] = &[
-        "5.0", "6.0", "6.1", "6.2", "6.3", "6.4", "6.5", "7.0", "7.1", "7.2", "7.3", "7.4", "7.5", "7.6", "7.7", "7.8",
-        "8.0", "8.1", "8.2", "8.3", "8.4", "8.5", "8.6", "8.7", "8.8",
+        "5.0", "6.0", "6.1", "6.2", "6.3", "6.4", "6.5", "7.0", "7.1", "7.2", "7.3", "7.4", "7.5", "7.6",
+        "7.7", "7.8", "8.0", "8.1", "8.2", "8.3", "8.4", "8.5", "8.6", "8.7", "8.8",
     ];
     let words: Vec<_> = ptx.split_whitespace().take(4).collect();
     let earlier = VERSIONS[VERSIONS.iter().position(|&version| version == words[1]).unwrap() - 1];
@@ -22,17 +22,37 @@ fn header(ptx: &str) -> String {
 #[test]
 fn each_gpu_gets_its_first_version() {
     for expected in [
-        "6.0 sm_70", "6.1 sm_72", "6.3 sm_75", "7.0 sm_80", "7.1 sm_86", "7.4 sm_87", "7.8 sm_89", "7.8 sm_90",
-        "8.0 sm_90a", "8.6 sm_100", "8.6 sm_100a", "8.8 sm_100f", "8.6 sm_101", "8.8 sm_103", "8.7 sm_120", "8.8 sm_121",
+        "6.0 sm_70",
+        "6.1 sm_72",
+        "6.3 sm_75",
+        "7.0 sm_80",
+        "7.1 sm_86",
+        "7.4 sm_87",
+        "7.8 sm_89",
+        "7.8 sm_90",
+        "8.0 sm_90a",
+        "8.6 sm_100",
+        "8.6 sm_100a",
+        "8.8 sm_100f",
+        "8.6 sm_101",
+        "8.8 sm_103",
+        "8.7 sm_120",
+        "8.8 sm_121",
     ] {
-        assert_eq!(header(&compile("define ptx_kernel void @k() { ret void }", &expected[4..], Tier::Fast)), expected);
+        assert_eq!(
+            header(&compile("define ptx_kernel void @k() { ret void }", &expected[4..], Tier::Fast)),
+            expected
+        );
     }
 }
 
 #[test]
 fn the_version_is_the_lowest_that_the_code_needs() {
     for (ir, expected) in [
-        ("define i32 @f() { %m = call i32 @llvm.nvvm.activemask()  ret i32 %m } declare i32 @llvm.nvvm.activemask()", "6.2"),
+        (
+            "define i32 @f() { %m = call i32 @llvm.nvvm.activemask()  ret i32 %m } declare i32 @llvm.nvvm.activemask()",
+            "6.2",
+        ),
         ("define void @f(ptr %p) { atomicrmw fadd ptr %p, half 1.0 monotonic  ret void }", "6.3"),
         ("define void @f() { ret void } @g = alias void (), ptr @f", "6.3"),
         ("@a = global i8 0  @b = global <{i8, ptr}> <{i8 1, ptr @a}>", "7.1"),
@@ -56,8 +76,20 @@ fn the_gpu_is_the_options_or_else_the_modules_or_else_sm_75() {
 #[test]
 fn any_name_becomes_a_legal_and_unique_one() {
     let names: [&[u8]; 14] = [
-        b"plain", b"a.b", b"a_b", b"a$2eb", b"$_a$2eb", b"$p0", b"$L1", b"%r1", b"9lives", b"_", b"WARP_SZ", b"A7",
-        b"function_name", b"x(); trap;\n\"\xff",
+        b"plain",
+        b"a.b",
+        b"a_b",
+        b"a$2eb",
+        b"$_a$2eb",
+        b"$p0",
+        b"$L1",
+        b"%r1",
+        b"9lives",
+        b"_",
+        b"WARP_SZ",
+        b"A7",
+        b"function_name",
+        b"x(); trap;\n\"\xff",
     ];
     let quoted = |name: &[u8]| name.iter().map(|byte| format!("\\{byte:02X}")).collect::<String>();
     let mut ir = "@0 = internal global i8 100\n".to_owned();
@@ -116,7 +148,12 @@ fn kernels_and_launch_bounds_come_from_attributes_or_annotations() {
                 !0 = !{ptr @old, !"kernel", i32 1}
                 !1 = !{ptr @old, !"maxntidx", i32 256, !"minctasm", i32 2}"#;
     let ptx = compile(ir, "sm_90", Tier::Fast);
-    assert!(ptx.contains(".entry new()\n.reqntid 8, 4, 1\n.explicitcluster\n.reqnctapercluster 2, 1, 1\n.maxnreg 40\n"), "{ptx}");
+    assert!(
+        ptx.contains(
+            ".entry new()\n.reqntid 8, 4, 1\n.explicitcluster\n.reqnctapercluster 2, 1, 1\n.maxnreg 40\n"
+        ),
+        "{ptx}"
+    );
     assert!(ptx.contains(".entry old()\n.maxntid 256, 1, 1\n.minnctapersm 2\n"), "{ptx}");
 }
 
@@ -162,18 +199,42 @@ fn what_a_gpu_cannot_do_is_refused_by_name() {
         ("@t = thread_local global i32 0", Unsupported, "thread-local"),
         ("@a = global ptr @b  @b = global ptr @a", Unsupported, "lead back"),
         ("@s = addrspace(3) global i32 1", Invalid, "shared memory cannot have initial contents"),
-        ("@s = addrspace(3) global i32 undef  @p = global ptr addrspace(3) @s", Unsupported, "outside global"),
+        (
+            "@s = addrspace(3) global i32 undef  @p = global ptr addrspace(3) @s",
+            Unsupported,
+            "outside global",
+        ),
         ("@v = addrspace(9) global i32 0", Unsupported, "address space 9"),
-        ("define void @f(ptr addrspace(9) %p) { store i8 0, ptr addrspace(9) %p  ret void }", Unsupported, "address space 9"),
-        ("define void @f(ptr addrspace(4) %p) { store i8 0, ptr addrspace(4) %p  ret void }", Invalid, "constant memory"),
+        (
+            "define void @f(ptr addrspace(9) %p) { store i8 0, ptr addrspace(9) %p  ret void }",
+            Unsupported,
+            "address space 9",
+        ),
+        (
+            "define void @f(ptr addrspace(4) %p) { store i8 0, ptr addrspace(4) %p  ret void }",
+            Invalid,
+            "constant memory",
+        ),
         ("define ptx_kernel i32 @k() { ret i32 0 }", Invalid, "neither a result"),
         ("define ptx_kernel void @k() { call void @k()  ret void }", Invalid, "only launched"),
         ("define ptx_kernel void @k(ptr byval([40000 x i8]) %s) { ret void }", Unsupported, "32764 bytes"),
         ("define ptx_kernel void @k() \"nvvm.cluster_dim\"=\"2\" { ret void }", Unsupported, "clusters"),
-        ("define void @f() { %a = alloca [600000 x i8]  store volatile i8 0, ptr %a  ret void }", Unsupported, "frame"),
-        ("define void @f(ptr %p) { call void asm sideeffect \"\", \"m\"(ptr %p)  ret void }", Unsupported, "constraint `m`"),
+        (
+            "define void @f() { %a = alloca [600000 x i8]  store volatile i8 0, ptr %a  ret void }",
+            Unsupported,
+            "frame",
+        ),
+        (
+            "define void @f(ptr %p) { call void asm sideeffect \"\", \"m\"(ptr %p)  ret void }",
+            Unsupported,
+            "constraint `m`",
+        ),
         ("define void @f() { call void asm sideeffect \"$3\", \"\"()  ret void }", Invalid, "no operand 3"),
-        ("define void @f() { call void @llvm.nvvm.fence.sc.cluster()  ret void } declare void @llvm.nvvm.fence.sc.cluster()", Unsupported, "llvm.nvvm.fence.sc.cluster"),
+        (
+            "define void @f() { call void @llvm.nvvm.fence.sc.cluster()  ret void } declare void @llvm.nvvm.fence.sc.cluster()",
+            Unsupported,
+            "llvm.nvvm.fence.sc.cluster",
+        ),
         ("target datalayout = \"e-p:32:32\"", Unsupported, "64 bits"),
     ] {
         let error = tools::tinsel(ir.as_bytes(), "sm_75", Tier::Optimizing).expect_err(ir);

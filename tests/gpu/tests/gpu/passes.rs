@@ -26,7 +26,10 @@ fn pointers_take_the_space_of_all_their_objects() {
            ret void
          }",
     );
-    assert_eq!(accesses(&ptx, "test"), "st.local.b32 atom.relaxed.cta.shared.add.u32 st.global.b64 st.b32 st.b32");
+    assert_eq!(
+        accesses(&ptx, "test"),
+        "st.local.b32 atom.relaxed.cta.shared.add.u32 st.global.b64 st.b32 st.b32"
+    );
 }
 
 #[test]
@@ -82,10 +85,23 @@ fn accesses_merge_only_past_what_cannot_touch_them() {
 #[test]
 fn multiplication_fuses_only_where_the_ir_allows() {
     let function = |name: &str, first: &str, second: &str| {
-        format!("define float @{name}(float %a, float %b) {{ %p = fmul {first} float %a, %b  %s = fadd {second} float %p, %b  ret float %s }}")
+        format!(
+            "define float @{name}(float %a, float %b) {{ %p = fmul {first} float %a, %b  %s = fadd {second} float %p, %b  ret float %s }}"
+        )
     };
-    let ptx = optimized(&[function("both", "contract", "contract"), function("one", "contract", ""), function("none", "", "")].concat());
-    for (name, expected) in [("both", &["fma.rn.f32"][..]), ("one", &["mul.f32", "add.rn.f32"]), ("none", &["mul.rn.f32", "add.rn.f32"])] {
+    let ptx = optimized(
+        &[
+            function("both", "contract", "contract"),
+            function("one", "contract", ""),
+            function("none", "", ""),
+        ]
+        .concat(),
+    );
+    for (name, expected) in [
+        ("both", &["fma.rn.f32"][..]),
+        ("one", &["mul.f32", "add.rn.f32"]),
+        ("none", &["mul.rn.f32", "add.rn.f32"]),
+    ] {
         let names = statements(&ptx, name).into_iter().filter_map(|line| line.split(' ').next());
         assert_eq!(names.filter(|name| name.ends_with("f32")).collect::<Vec<_>>(), expected);
     }
@@ -128,7 +144,10 @@ fn random_accesses(random: &mut Random, name: &str, memory: &mut [u8]) -> String
 fn random_overlapping_accesses_keep_their_meaning() {
     let (before, mut random) = (Random(7).bytes(BYTES), Random(8));
     let mut after = vec![before.clone(); 150];
-    let kernels = after.iter_mut().enumerate().map(|(at, memory)| random_accesses(&mut random, &format!("k{at}"), memory));
+    let kernels = after
+        .iter_mut()
+        .enumerate()
+        .map(|(at, memory)| random_accesses(&mut random, &format!("k{at}"), memory));
     let ir: String = kernels.collect();
     for tier in TIERS {
         let ptx = compile(&ir, "sm_75", tier);
