@@ -51,8 +51,6 @@ pub(crate) struct Immediate {
 pub(crate) struct Machine<'a> {
     /// Each feature, with all that it implies and itself.
     pub features: Names<u64>,
-    /// The features that every CPU has.
-    baseline: u64,
     pub cpus: Names<u64>,
     /// The features that every CPU has.
     baseline: u64,
@@ -74,7 +72,6 @@ impl<'a> Machine<'a> {
     pub(crate) fn describe(items: &'a [Item]) -> Result<Machine<'a>> {
         let mut machine = Machine {
             features: Names::new("feature", 64),
-            baseline: 0,
             cpus: Names::new("CPU", usize::MAX),
             baseline: 0,
             banks: Names::new("bank", 255),
@@ -123,13 +120,10 @@ impl<'a> Machine<'a> {
 
     fn declare(&mut self, item: &'a Item) -> Result<()> {
         match item {
-            Item::Feature { name, implies, always } => {
+            Item::Feature { name, implies } => {
                 let implied = self.closure(self.features.mask(implies)?);
                 let number = self.features.declare(name, implied)?;
                 self.features[number] |= 1 << number;
-                if *always {
-                    self.baseline = self.features[number];
-                }
             }
             Item::Cpu { names, like, has } => {
                 let inherited = like.as_ref().map_or(Ok(&0), |other| self.cpus.lookup(other))?;

@@ -24,8 +24,6 @@ pub(crate) enum Item {
     Feature {
         name: Name,
         implies: Vec<Name>,
-        /// Whether every CPU has it.
-        always: bool,
     },
     Cpu {
         names: Vec<Name>,

@@ -23,11 +23,7 @@ impl Parser<'_> {
         }
         let keyword = self.next()?;
         Ok(match &*keyword.text {
-            "feature" => Item::Feature {
-                name: self.name()?,
-                implies: self.names_after("implies")?,
-                always: self.eat("always"),
-            },
+            "feature" => Item::Feature { name: self.name()?, implies: self.names_after("implies")? },
             "cpu" => Item::Cpu {
                 names: self.separated("|", Self::string)?,
                 like: self.optional("like", Self::string)?,
