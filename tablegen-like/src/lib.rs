@@ -20,7 +20,7 @@ pub struct Generated {
     /// Registers, features, opcodes and legality: `TABLES` and the constants that name their entries.
     pub tables: String,
     /// The selector: `select`, and a function for each `rule`. It expects the target's type as `Machine` and
-    /// its hooks as `hooks`.
+    /// its hooks as `hooks`. For files of `combine` rules it is `combine`, over a `Combiner`.
     pub selector: String,
     /// The encoder: `encode`. It expects a type `Encoder` with the methods that `encode` clauses name.
     pub encoder: String,

@@ -62,8 +62,7 @@ impl SlotLayout {
                     let align = if index < first_spill { slot.align } else { slot.align.min(spill_align) };
                     let offset = align.round_up(end);
                     self.offsets[index] = offset as i32;
-                    // Distinct objects have distinct addresses, even empty ones.
-                    (end, block_align) = (offset.saturating_add(slot.bytes.max(1)), block_align.max(align));
+                    (end, block_align) = (offset.saturating_add(slot.bytes), block_align.max(align));
                 }
             }
         }

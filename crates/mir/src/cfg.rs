@@ -172,6 +172,13 @@ impl Cfg {
         self.places[block.index()].first_edge as usize..self.places[block.index() + 1].first_edge as usize
     }
 
+    /// The index in [`Function::edges`] of `edge`.
+    #[inline]
+    pub fn edge_index(&self, function: &Function, edge: Predecessor) -> usize {
+        function.blocks[self.block(edge.block)].edges.start() + edge.edge as usize
+            - self.edges(edge.block).start
+    }
+
     /// The target of each edge that leaves `block`.
     #[inline]
     pub fn successors(&self, block: MachineBlock) -> &[MachineBlock] {

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use tinsel_mir::machine::{Anchor, Operand, Role};
 use tinsel_mir::{Error, FunctionFlags, Llt, Op, Symbol, Value};
 use tinsel_regbank::RegSet;
-use tinsel_select::{Address, Reg};
+use tinsel_select::{Address, Reg, Subject};
 
 use crate::generated::tables::{class, constant, op};
 use crate::inline_asm::{Constraints, Kind};

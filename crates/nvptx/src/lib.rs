@@ -31,6 +31,7 @@ pub use print::{module_text, ptx_name};
 use tinsel_mir::{Block, Error, Llt, Result, Value};
 use tinsel_regbank::Features;
 use tinsel_select::legalize::{Conventions, StackGuard};
+use tinsel_select::optimize::Tuning;
 use tinsel_select::{Address, Arrival, Selector, Tables, Target};
 
 /// The data layout of `nvptx64`, in LLVM's notation.
@@ -43,6 +44,7 @@ pub struct Nvptx;
 impl Target for Nvptx {
     const TABLES: &'static Tables = &generated::tables::TABLES;
     const DEFAULT_CPU: &'static str = "sm_75";
+    const TUNING: Tuning = Tuning { loops: false, branches: false };
 
     type State = ();
 

@@ -2,7 +2,7 @@
 
 use tinsel_mir::{Align, Llt, Value};
 
-use crate::{Address, Reg, Selector, Target, Tier};
+use crate::{Address, Reg, Selector, Subject, Target, Tier};
 
 /// The target's best way to address what `pointer` points to.
 #[inline]
@@ -11,7 +11,7 @@ pub fn address<T: Target>(s: &mut Selector<T>, pointer: Value) -> Address {
 }
 
 /// A constant of type `ty` with `bits` in every lane.
-pub fn constant<T: Target>(s: &mut Selector<T>, ty: Llt, bits: i64) -> Value {
+pub fn constant(s: &mut impl Subject, ty: Llt, bits: i64) -> Value {
     s.add_constant(|function| function.constant(ty, bits))
 }
 
@@ -30,8 +30,8 @@ macro_rules! queries {
     ($($(#[$doc:meta])* $name:ident($node:ident) -> $ty:ty = $body:expr;)+) => {$(
         $(#[$doc])*
         #[inline]
-        pub fn $name<T: Target>(s: &Selector<T>, value: Value) -> $ty {
-            let $node = &s.function[value];
+        pub fn $name(s: &impl Subject, value: Value) -> $ty {
+            let $node = &s.generic()[value];
             $body
         }
     )+};
@@ -64,13 +64,13 @@ queries! {
 
 /// Whether `inst` has all of `flags`, such as `flag.nsw`.
 #[inline]
-pub fn has<T: Target>(s: &Selector<T>, inst: Value, flags: i64) -> bool {
-    i64::from(s.function[inst].flags().bits()) & flags == flags
+pub fn has(s: &impl Subject, inst: Value, flags: i64) -> bool {
+    i64::from(s.generic()[inst].flags().bits()) & flags == flags
 }
 
 /// The number of trailing zeros of `number`.
 #[inline]
-pub fn log2<T: Target>(_: &Selector<T>, number: i64) -> i64 {
+pub fn log2(_: &impl Subject, number: i64) -> i64 {
     number.trailing_zeros().into()
 }
 
@@ -82,12 +82,12 @@ pub fn optimizing<T: Target>(s: &Selector<T>) -> bool {
 
 /// Whether `number` has exactly one bit set.
 #[inline]
-pub fn power_of_two<T: Target>(_: &Selector<T>, number: i64) -> bool {
+pub fn power_of_two(_: &impl Subject, number: i64) -> bool {
     (number as u64).is_power_of_two()
 }
 
 /// Whether `value` has one use.
 #[inline]
-pub fn single_use<T: Target>(s: &Selector<T>, value: Value) -> bool {
+pub fn single_use(s: &impl Subject, value: Value) -> bool {
     s.uses(value) == 1
 }

@@ -6,7 +6,7 @@ pub use tinsel_mir::{Llt, Mvt, Op, Value};
 pub use tinsel_regbank::{BankId, Class, ClassId, Features, Home, PReg, RegSet, Register, RegisterFile};
 
 pub use crate::tables::*;
-pub use crate::{Address, LegalRow, Reg, Selector, builtins};
+pub use crate::{Address, LegalRow, Reg, Selector, Subject, builtins};
 
 /// An operand of a [`Form`].
 pub const fn template(role: Role, class: u8, constraint: u8) -> Operand {

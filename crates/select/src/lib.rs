@@ -2,6 +2,7 @@
 
 pub mod builtins;
 mod cpu;
+mod fold;
 #[doc(hidden)]
 pub mod generated;
 mod legality;
@@ -11,6 +12,7 @@ mod options;
 mod pipeline;
 mod print;
 mod selector;
+mod subject;
 mod tables;
 mod target;
 
@@ -20,5 +22,6 @@ pub use options::{Observer, Options, Relocation, Snapshot, Stage, Tier};
 pub use pipeline::{Pipeline, Selected};
 pub use print::MachinePrinter;
 pub use selector::{Address, Folded, Reg, Selector};
+pub use subject::Subject;
 pub use tables::{Form, Immediate, InstInfo, OperandInfo, Tables, Transfer, Variant};
 pub use target::{Arrival, Target};

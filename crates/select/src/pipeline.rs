@@ -5,9 +5,10 @@ use std::marker::PhantomData;
 use rustc_hash::FxHashMap;
 use tinsel_mir::cfg::Cfg;
 use tinsel_mir::machine::MachineFunction;
-use tinsel_mir::{CpuRequest, Function, Module, Result, Value};
+use tinsel_mir::{CpuRequest, Error, Function, Module, Result, Value};
 
 use crate::legalize::Legalizer;
+use crate::optimize::Optimizer;
 use crate::selector::Buffers;
 use crate::{Cpu, MachinePrinter, Observer, Options, Selector, Snapshot, Stage, Target, resolve_features};
 
@@ -17,6 +18,7 @@ pub struct Pipeline<T: Target> {
     /// The CPU of functions that name none, and then those that some named.
     cpus: Vec<Cpu>,
     requests: FxHashMap<CpuRequest, usize>,
+    optimizer: Optimizer,
     legalizer: Legalizer,
     cfg: Cfg,
     machine: MachineFunction,
@@ -45,6 +47,7 @@ impl<T: Target> Pipeline<T> {
             options: options.clone(),
             cpus: vec![Cpu::new::<T>(resolve_features::<T>(&options.cpu, None)?)],
             requests: FxHashMap::default(),
+            optimizer: Optimizer::default(),
             legalizer: Legalizer::default(),
             cfg: Cfg::default(),
             machine: MachineFunction::default(),
@@ -74,6 +77,10 @@ impl<T: Target> Pipeline<T> {
         let cpu = self.cpu_for(module, function)?;
         let (cpu, options) = (&self.cpus[cpu], &self.options);
         T::prepare(function, module, cpu, options)?;
+        self.optimizer.run(function, &mut self.cfg, options.tier, T::TUNING);
+        if options.self_check {
+            verify_after("optimization", module, function)?;
+        }
         observer.after(Stage::Optimize, Snapshot::Generic(function));
 
         self.legalizer.run(function, &cpu.legality, &cpu.conventions)?;
@@ -115,4 +122,9 @@ impl<T: Target> Pipeline<T> {
         self.requests.insert(request.clone(), index);
         Ok(index)
     }
+}
+
+fn verify_after(pass: &str, module: &Module, function: &Function) -> Result<()> {
+    tinsel_mir::verify(module, function)
+        .map_err(|error| Error::internal(format_args!("after {pass}: {error}")))
 }

@@ -4,6 +4,7 @@ use tinsel_mir::{Block, Error, Function, Module, Result, Value};
 use tinsel_regbank::Features;
 
 use crate::legalize::Conventions;
+use crate::optimize::Tuning;
 use crate::{Address, Cpu, Options, Selector, Tables};
 
 /// A machine that Tinsel selects instructions for.
@@ -12,6 +13,8 @@ pub trait Target: Sized + 'static {
     const TABLES: &'static Tables;
     /// The CPU of a compilation that names none.
     const DEFAULT_CPU: &'static str;
+    /// Which of the shared passes pay.
+    const TUNING: Tuning = Tuning::CPU;
 
     /// What the target's hooks note about a function, for its later stages.
     type State: Default + Send;

@@ -3,11 +3,14 @@
 use tinsel_mir::{Mvt, Op};
 
 use super::rows::{Entry, Families};
-use crate::rules::{Arm, RuleSet, Step};
+use crate::rules::{Arm, Helper, ROW_MARK, RuleSet, Step};
 
 const SELECT: &str = "(s: &mut Selector<Machine>, v: Value, {})";
 
 pub(super) fn generate(rules: &RuleSet) -> String {
+    if !rules.combiners.is_empty() {
+        return combiner(rules);
+    }
     let mut out = String::from("use tinsel_select::generated::*;\n");
     let mut families = Families::default();
     let mut add = |arms: &[Arm]| families.add(SELECT, &(tree(arms, 0) + "s.no_rule(v);"));
@@ -18,9 +21,7 @@ pub(super) fn generate(rules: &RuleSet) -> String {
     }
     let intrinsics: Vec<_> = rules.intrinsics.iter().map(|(name, arms)| (name, add(arms))).collect();
     let helpers = Vec::from_iter(rules.helpers.iter().map(|helper| {
-        let params = helper.params.iter().enumerate().map(|(index, ty)| format!(", p{index}: {}", ty.rust()));
-        let (params, result) = (params.collect::<String>(), helper.result.rust());
-        let body = tree(&helper.arms, 0) + "unreachable!(\"the rule compiler proved the cases complete\")";
+        let (params, result, body) = helper_parts(helper);
         let member = families.add(&format!("({{}}, s: &mut Selector<Machine>{params}) -> {result}"), &body);
         (helper, format!("(s: &mut Selector<Machine>{params}) -> {result}"), member)
     }));
@@ -41,6 +42,31 @@ pub(super) fn generate(rules: &RuleSet) -> String {
         put!(out, "family_{}(&ROWS[{}..], s{args})\n}}", member.family, rows.of(member) + 1);
     }
     out
+}
+
+/// A combiner has few rules, so each keeps its numbers in its own code.
+fn combiner(rules: &RuleSet) -> String {
+    let mut out = String::new();
+    put!(out, "pub(super) fn combine(s: &mut Combiner, v: Value) -> Option<Value> {{\nmatch s.op(v) {{");
+    for (op, arms) in &rules.combiners {
+        put!(out, "Op::{op:?} => {{\n{}}}", tree(arms, 0));
+    }
+    put!(out, "_ => {{}}\n}}\nNone\n}}");
+    for helper in &rules.helpers {
+        let (params, result, body) = helper_parts(helper);
+        put!(out, "fn {}(s: &mut Combiner{params}) -> {result} {{\n{body}\n}}", helper.name);
+    }
+    let spell = |(index, piece): (usize, &str)| {
+        if index % 2 == 0 { piece.to_owned() } else { format!("({piece}i64)") }
+    };
+    out.split(ROW_MARK).enumerate().map(spell).collect()
+}
+
+/// A `rule`'s parameters after the context, its result and its body.
+fn helper_parts(helper: &Helper) -> (String, String, String) {
+    let params = helper.params.iter().enumerate().map(|(index, ty)| format!(", p{index}: {}", ty.rust()));
+    let body = tree(&helper.arms, 0) + "unreachable!(\"the rule compiler proved the cases complete\")";
+    (params.collect(), helper.result.rust(), body)
 }
 
 /// The code for `arms`, which share their first `depth` steps. Neighbours take a shared step once.

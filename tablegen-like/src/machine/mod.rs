@@ -156,7 +156,7 @@ impl<'a> Machine<'a> {
             Item::Const { name, value } => _ = self.constants.declare(name, self.evaluate(value)?)?,
             Item::Property(name) => _ = self.properties.declare(name, ())?,
             Item::Inst(inst) => self.declare_inst(inst)?,
-            Item::Legal(_) | Item::Select(_) | Item::Helper(_) | Item::Hook(_) => {}
+            Item::Legal(_) | Item::Select(_) | Item::Combine(_) | Item::Helper(_) | Item::Hook(_) => {}
         }
         Ok(())
     }

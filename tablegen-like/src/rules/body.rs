@@ -4,6 +4,9 @@ use std::fmt::Write;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 
+use tinsel_mir::{Op, OpTraits, TypeKey};
+
+use super::pattern::leading_integer;
 use super::types::Ty;
 use super::{Context, row_entry};
 use crate::machine::{Inst, OperandKind, Slot, machine_type};
@@ -72,6 +75,8 @@ impl Guard {
 pub(super) enum Goal {
     /// It is the selected instruction's results, of which there are this many.
     Define(usize),
+    /// It is a value, or the number in each lane of a constant, that replaces the matched instruction.
+    Replace,
     Return(Ty),
 }
 
@@ -126,6 +131,11 @@ impl<'c> Body<'c> {
             (_, Goal::Return(ty)) => {
                 let result = self.coerce(expr, ty)?;
                 self.line(format_args!("return {};", result.code));
+            }
+            (_, Goal::Replace) => {
+                let found = self.expression(expr)?;
+                let value = self.value_like(found, "s.ty(v)", expr.span)?;
+                self.line(format_args!("return Some({});", value.code));
             }
             (_, Goal::Define(1)) => {
                 let result = self.coerce(expr, &Ty::Reg)?;
@@ -260,7 +270,12 @@ impl<'c> Body<'c> {
             ExprKind::Binary(operator, left, right) => self.binary(operator, left, right),
             ExprKind::Call(name, args) => match self.context.machine.insts.find(&name.text) {
                 Some(number) => self.instruction(name, number, args),
-                None => self.call(name, args),
+                None => match Op::from_name(&name.text) {
+                    Some(op) if self.context.callables.get(&name.text).is_none() => {
+                        self.operation(name, op, args)
+                    }
+                    _ => self.call(name, args),
+                },
             },
             ExprKind::Fold(_) => Err(expr.span.error("`fold` belongs on an operand that can be memory")),
             ExprKind::Tuple(parts) => {
@@ -355,6 +370,41 @@ impl<'c> Body<'c> {
             }
             _ => self.run(code, callable.result.clone()),
         })
+    }
+
+    /// `found` as a value. A number becomes a constant of the type that the Rust expression `ty` gives.
+    fn value_like(&mut self, found: Typed, ty: &str, span: Span) -> Result<Typed> {
+        match found.ty {
+            Ty::Int(..) => Ok(self.run(format!("builtins::constant(s, {ty}, {})", found.code), Ty::Value)),
+            _ => self.convert(found, &Ty::Value, span),
+        }
+    }
+
+    /// Builds a generic instruction. A conversion takes its type first, and a comparison its condition.
+    fn operation(&mut self, name: &Name, op: Op, args: &[Expr]) -> Result<Typed> {
+        if !self.context.rewrites || op.has(!(OpTraits::COMMUTES | OpTraits::TRAPS)) {
+            return Err(name.span.error("only a `combine` builds generic operations, and only pure ones"));
+        }
+        let is_conversion = op.type_key() == TypeKey::ResultOperand && op.arity() == 1;
+        let leading =
+            if is_conversion { Some(Ty::Type) } else { leading_integer(self.context, op).map(|(ty, _)| ty) };
+        check_count(name, op.arity() + usize::from(leading.is_some()), args)?;
+        let leading = leading.map(|ty| self.coerce(&args[0], &ty)).transpose()?.map(|typed| typed.code);
+        let args = &args[args.len() - op.arity()..];
+        let found = args.iter().map(|arg| self.expression(arg)).collect::<Result<Vec<_>>>()?;
+        // A number takes the type of the last operand that is a value, which a `select`'s condition is not.
+        let sibling = found.iter().skip(usize::from(op == Op::Select)).rfind(|typed| typed.ty == Ty::Value);
+        let ty = format!("s.ty({}).as_int()", sibling.map_or("v", |typed| &typed.code));
+        let operands =
+            found.into_iter().zip(args).map(|(typed, arg)| Ok(self.value_like(typed, &ty, arg.span)?.code));
+        let operands = operands.collect::<Result<Vec<_>>>()?.join(", ");
+        let code = match leading {
+            Some(ty) if is_conversion => format!("s.convert(Op::{op:?}, {ty}, {operands})"),
+            attribute => {
+                format!("s.build(Op::{op:?}, {}, &[{operands}])", attribute.as_deref().unwrap_or("0"))
+            }
+        };
+        Ok(self.run(code, Ty::Value))
     }
 
     fn instruction(&mut self, name: &Name, number: usize, args: &[Expr]) -> Result<Typed> {

@@ -61,6 +61,8 @@ pub(crate) struct RuleSet {
     /// By operation and first key, in the order to try them.
     pub selectors: BTreeMap<(Op, usize), Vec<Arm>>,
     pub intrinsics: BTreeMap<Rc<str>, Vec<Arm>>,
+    /// By operation, in the order to try them.
+    pub combiners: BTreeMap<Op, Vec<Arm>>,
     pub helpers: Vec<Helper>,
     /// Where each rule stands.
     pub spans: Vec<Span>,
@@ -73,6 +75,8 @@ struct Context<'a> {
     machine: &'a Machine<'a>,
     callables: Names<types::Callable>,
     opcodes: Vec<usize>,
+    /// Whether the files are a combiner's, and not a target's.
+    rewrites: bool,
 }
 
 /// A rule, with what all its arms share.
@@ -92,8 +96,13 @@ impl RuleSet {
             starts.push(starts[starts.len() - 1] + count);
             starts
         });
-        let context =
-            Context { machine, callables: types::callables(machine, items)?, opcodes: opcodes.clone() };
+        let rewrites = items.iter().any(|item| matches!(item, Item::Combine(_)));
+        let context = Context {
+            machine,
+            callables: types::callables(machine, items)?,
+            opcodes: opcodes.clone(),
+            rewrites,
+        };
         let mut set = RuleSet { opcodes, legal: context.constant_rows().collect(), ..RuleSet::default() };
         for item in items {
             if let Item::Legal(legal) = item {
@@ -109,8 +118,14 @@ impl RuleSet {
                     Some(intrinsic) => set.add_intrinsic(&context, intrinsic, &rule.case, group),
                     None => set.add_selector(&context, &rule.case, group),
                 })?,
+                Item::Combine(rules) => {
+                    rules.iter().try_for_each(|rule| set.add_combiner(&context, rule, group))?
+                }
                 _ => {}
             }
+        }
+        for (op, arms) in &mut set.combiners {
+            *arms = order::sort(machine, std::mem::take(arms), op.name(), &mut set.shadowed)?;
         }
         for (&(op, first), arms) in &mut set.selectors {
             *arms = order::sort(
@@ -127,6 +142,7 @@ impl RuleSet {
             .selectors
             .values()
             .chain(set.intrinsics.values())
+            .chain(set.combiners.values())
             .chain(set.helpers.iter().map(|helper| &helper.arms));
         let alive: BTreeSet<_> = lists.flatten().map(|arm| arm.rule).collect();
         if let Some((_, error)) = set.shadowed.iter().find(|(rule, _)| !alive.contains(rule)) {
@@ -180,15 +196,21 @@ impl RuleSet {
                 args[0].subject = Ty::Int(i64::MIN >> unused..=i64::MAX >> unused, None);
             }
             for variant in root.commutations() {
-                let mut matcher = Matcher::new(context);
-                matcher.scope.bind("self", Typed::pure("v", Ty::Value));
-                matcher.root(&variant, "v")?;
-                self.selectors.entry((op, first)).or_default().push(context.arm(
-                    &rule,
-                    vec![variant],
-                    matcher,
-                )?);
+                self.selectors.entry((op, first)).or_default().push(context.root_arm(&rule, variant)?);
             }
+        }
+        Ok(())
+    }
+
+    fn add_combiner(&mut self, context: &Context, case: &ast::Case, group: usize) -> Result<()> {
+        let root = context.pattern(&case.patterns[0], &Ty::Value)?;
+        let op = match root.shape {
+            Shape::Op { op, .. } if !op.has(!(OpTraits::COMMUTES | OpTraits::TRAPS)) => op,
+            _ => return Err(case.span.error("`combine` takes an operation with one result and no effects")),
+        };
+        let rule = self.rule(case, group, Goal::Replace);
+        for variant in root.commutations() {
+            self.combiners.entry(op).or_default().push(context.root_arm(&rule, variant)?);
         }
         Ok(())
     }
@@ -258,6 +280,13 @@ impl RuleSet {
 }
 
 impl Context<'_> {
+    fn root_arm(&self, rule: &Rule, root: Pattern) -> Result<Arm> {
+        let mut matcher = Matcher::new(self);
+        matcher.scope.bind("self", Typed::pure("v", Ty::Value));
+        matcher.root(&root, "v")?;
+        self.arm(rule, vec![root], matcher)
+    }
+
     fn arm(&self, rule: &Rule, patterns: Vec<Pattern>, matcher: Matcher) -> Result<Arm> {
         let Matcher { mut steps, scope, repeats, .. } = matcher;
         let (mut body, mut guard) = (Body::new(self, scope, rule.features), Guard::default());

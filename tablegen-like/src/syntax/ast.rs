@@ -69,6 +69,8 @@ pub(crate) enum Item {
     Legal(Legal),
     /// One `select` or `intrinsic`, or the rules of a `first` block.
     Select(Vec<Select>),
+    /// One `combine`, or the rules of a `first` block.
+    Combine(Vec<Case>),
     Helper(Helper),
     Hook(Hook),
 }

@@ -21,6 +21,9 @@ impl Parser<'_> {
         if self.sees("select") || self.sees("intrinsic") {
             return Ok(Item::Select(vec![self.select()?]));
         }
+        if self.sees("combine") {
+            return Ok(Item::Combine(vec![self.combine()?]));
+        }
         let keyword = self.next()?;
         Ok(match &*keyword.text {
             "feature" => Item::Feature { name: self.name()?, implies: self.names_after("implies")? },
@@ -65,6 +68,9 @@ impl Parser<'_> {
             "inst" => Item::Inst(self.inst()?),
             "legal" => {
                 Item::Legal(Legal { ops: self.types()?, keys: self.keys()?, needs: self.names_after("if")? })
+            }
+            "first" if self.peek_second().is_some_and(|token| token.is("combine")) => {
+                Item::Combine(self.braced(Self::combine)?)
             }
             "first" => Item::Select(self.braced(Self::select)?),
             "rule" => Item::Helper(self.helper()?),
@@ -140,6 +146,11 @@ impl Parser<'_> {
         }
         let root = self.after("select", Self::pattern)?;
         Ok(Select { intrinsic: None, case: self.case(span, vec![root])? })
+    }
+
+    fn combine(&mut self) -> Result<Case> {
+        let (span, root) = (self.span(), self.after("combine", Self::pattern)?);
+        self.case(span, vec![root])
     }
 
     fn case(&mut self, span: Span, patterns: Vec<Pattern>) -> Result<Case> {

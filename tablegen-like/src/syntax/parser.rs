@@ -26,6 +26,10 @@ impl<'t> Parser<'t> {
         self.tokens.get(self.at)
     }
 
+    pub(super) fn peek_second(&self) -> Option<&'t Token> {
+        self.tokens.get(self.at + 1)
+    }
+
     pub(super) fn sees(&self, text: &str) -> bool {
         self.peek().is_some_and(|token| token.is(text))
     }

@@ -1,6 +1,8 @@
 //! Value numbering: an instruction gives way to an equal one that dominates it.
 
-use rustc_hash::FxHashMap;
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::FxHasher;
 use tinsel_mir::cfg::{Cfg, Dominators};
 use tinsel_mir::machine::MachineBlock;
 use tinsel_mir::{Function, Node, Op, OpTraits, Value};
@@ -11,45 +13,108 @@ use super::take_insts;
 #[derive(Debug, Default)]
 pub struct Numbering {
     dominators: Dominators,
-    /// The latest of each distinct node, and its block.
-    seen: FxHashMap<Node, (Value, MachineBlock)>,
+    known: Known,
 }
 
 impl Numbering {
     /// Removes the instructions of `function` that repeat a pure computation or an invariant load.
     pub fn run(&mut self, function: &mut Function, cfg: &Cfg) {
         self.dominators.compute(cfg);
-        self.seen.clear();
-        self.seen.shrink_to(4 * function.nodes.len() + 1024);
+        self.known.reset(function);
         for &position in self.dominators.preorder() {
             let block = cfg.block(position);
             for at in take_insts(function, block) {
                 let inst = function.order.items[at];
-                if is_repeatable(&function[inst]) {
-                    let mut node = function[inst];
-                    for operand in &mut node.args[..node.op.arity()] {
-                        *operand = function.resolve(*operand);
-                        if function[*operand].op.has(OpTraits::CONSTANT) {
-                            *operand = self.seen.entry(function[*operand]).or_insert((*operand, position)).0;
-                        }
-                    }
-                    let earlier = self.seen.entry(node).or_insert((inst, position));
-                    if earlier.0 != inst && self.dominators.dominates(earlier.1, position) {
-                        function.replace(inst, earlier.0);
-                        continue;
-                    }
-                    // In this order, a block that does not dominate this one dominates no later one.
-                    *earlier = (inst, position);
+                for at in 0..function[inst].op.arity() {
+                    function[inst].args[at] = function.resolve(function[inst].args[at]);
                 }
-                function.append(block, inst);
+                match self.known.find(function, &self.dominators, position, inst) {
+                    Some(earlier) => function.replace(inst, earlier),
+                    None => function.append(block, inst),
+                }
             }
         }
         function.resolve_aliases();
     }
 }
 
+/// The instructions seen so far, by hash. A newcomer evicts the older of two, which loses only a chance.
+#[derive(Debug, Default)]
+pub(super) struct Known {
+    sets: Vec<[Entry; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Entry {
+    /// Never 0 in an entry that is in use.
+    hash: u32,
+    inst: Value,
+    position: MachineBlock,
+}
+
+impl Known {
+    const MAX_SETS: usize = 1 << 12;
+
+    pub(super) fn reset(&mut self, function: &Function) {
+        self.sets.clear();
+        self.sets
+            .resize((function.nodes.len() / 4).next_power_of_two().min(Self::MAX_SETS), Default::default());
+    }
+
+    /// An equal instruction that dominates `inst`, which is at `position`. Without one, `inst` is remembered.
+    #[inline]
+    pub(super) fn find(
+        &mut self,
+        function: &Function,
+        dominators: &Dominators,
+        position: MachineBlock,
+        inst: Value,
+    ) -> Option<Value> {
+        let node = &function[inst];
+        if !is_repeatable(node) {
+            return None;
+        }
+        let hash = hash_of(function, node) | 1;
+        let index = (hash >> 1) as usize & (self.sets.len() - 1);
+        let set = &mut self.sets[index];
+        let serves = |entry: &&Entry| {
+            entry.hash == hash
+                && are_equal(function, &function[entry.inst], node)
+                && dominators.dominates(entry.position, position)
+        };
+        let earlier = set.iter().find(serves).map(|entry| entry.inst);
+        if earlier.is_none() {
+            *set = [Entry { hash, inst, position }, set[0]];
+        }
+        earlier
+    }
+}
+
+#[inline]
 fn is_repeatable(node: &Node) -> bool {
     let excluded =
         OpTraits::LIST | OpTraits::PAIR | OpTraits::READS | OpTraits::WRITES | OpTraits::TERMINATOR;
     !node.op.has(excluded) || node.op == Op::Load && node.access().is_invariant() && !node.has_effects()
+}
+
+/// Equal constants are separate values, so a constant counts by what it holds.
+#[inline]
+fn hash_of(function: &Function, node: &Node) -> u32 {
+    let mut hasher = FxHasher::default();
+    (node.op, node.attribute).hash(&mut hasher);
+    for &operand in &node.args[..node.op.arity()] {
+        let source = &function[operand];
+        let constant = source.immediate() ^ i64::from(source.payload()) << 20;
+        hasher.write_i64(if source.op.has(OpTraits::CONSTANT) { constant } else { operand.as_u32().into() });
+    }
+    hasher.finish() as u32
+}
+
+fn are_equal(function: &Function, a: &Node, b: &Node) -> bool {
+    let same = |at: usize| {
+        let (x, y) = (a.args[at], b.args[at]);
+        x == y || at < a.op.arity() && function[x].op.has(OpTraits::CONSTANT) && function[x] == function[y]
+    };
+    (a.op, a.attribute, a.flags(), a.ty) == (b.op, b.attribute, b.flags(), b.ty)
+        && (0..a.args.len()).all(same)
 }

@@ -5,22 +5,15 @@ use std::hash::BuildHasher;
 use cranelift_entity::EntityRef;
 use rustc_hash::FxBuildHasher;
 use tinsel_mir::machine::{Anchor, Constant, InstFlags, Source};
-use tinsel_mir::{Align, Function, Llt, Op, Value};
+use tinsel_mir::{Align, Llt, Op, Value};
 
-use super::{Address, Reg, Selector, ValueState};
-use crate::Target;
+use super::{Address, Reg, Selector};
+use crate::{Subject, Target};
 
 /// The size of the cache through which equal constants share a register.
 pub(super) const RECENT_CONSTANTS: usize = 64;
 
 impl<T: Target> Selector<'_, T> {
-    /// Adds a constant to the function.
-    pub fn add_constant(&mut self, make: impl FnOnce(&mut Function) -> Value) -> Value {
-        let value = make(self.function);
-        self.buffers.values.resize(self.function.nodes.len(), ValueState::UNSEEN);
-        value
-    }
-
     /// A register with no particular contents, for values of the legal type `ty`.
     pub fn undefined(&mut self, ty: Llt) -> Reg {
         self.new_reg_from(self.cpu.banks.class_of(ty).unwrap_or_default(), Source::Undefined)

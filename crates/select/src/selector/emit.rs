@@ -6,7 +6,7 @@ use tinsel_mir::{Error, List, Op, OpTraits, Value};
 use tinsel_regbank::{ClassId, RegSet};
 
 use super::Selector;
-use crate::Target;
+use crate::{Subject, Target};
 
 /// A register during selection: a virtual register, or the one that a value will get once it is selected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

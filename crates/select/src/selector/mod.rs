@@ -15,7 +15,7 @@ use tinsel_mir::{
     Block, BlockData, CallFlags, Error, Function, List, Llt, Module, Node, Op, OpTraits, Result, Value,
 };
 
-use crate::{Arrival, Cpu, Options, Target};
+use crate::{Arrival, Cpu, Options, Subject, Target};
 
 /// What the driver knows of a value.
 #[derive(Clone, Copy)]

@@ -2,55 +2,31 @@
 
 use cranelift_entity::EntityRef;
 use tinsel_mir::machine::MachineBlock;
-use tinsel_mir::{CallSite, CallSiteId, Error, Op, Value};
+use tinsel_mir::{CallSite, CallSiteId, Error, Function, Op, Value};
 use tinsel_regbank::{ClassId, Features};
 
-use super::Selector;
-use crate::{Legality, Target};
+use super::{Selector, ValueState};
+use crate::{Legality, Subject, Target};
+
+impl<T: Target> Subject for Selector<'_, T> {
+    #[inline]
+    fn generic(&self) -> &Function {
+        self.function
+    }
+
+    #[inline]
+    fn uses(&self, value: Value) -> u16 {
+        self.buffers.values[value.index()].uses
+    }
+
+    fn add_constant(&mut self, make: impl FnOnce(&mut Function) -> Value) -> Value {
+        let value = make(self.function);
+        self.buffers.values.resize(self.function.nodes.len(), ValueState::UNSEEN);
+        value
+    }
+}
 
 impl<T: Target> Selector<'_, T> {
-    /// The operation that defines `value`.
-    #[inline]
-    pub fn op(&self, value: Value) -> Op {
-        self.function[value].op
-    }
-
-    /// Operand number `index` of an instruction whose operands are not a list.
-    #[inline]
-    pub fn arg(&self, inst: Value, index: usize) -> Value {
-        self.function[inst].args[index]
-    }
-
-    /// Operand number `index` of any instruction.
-    #[inline]
-    pub fn operand(&self, inst: Value, index: usize) -> Value {
-        self.function.operands(inst)[index]
-    }
-
-    /// Result number `index` of `inst`.
-    #[inline]
-    pub fn result(&self, inst: Value, index: usize) -> Value {
-        self.function.result(inst, index)
-    }
-
-    /// The attribute of `inst`, as a number.
-    #[inline]
-    pub fn attribute(&self, inst: Value) -> i64 {
-        self.function[inst].attribute.into()
-    }
-
-    /// The immediate of a `const`, `symbol` or `slot`.
-    #[inline]
-    pub fn immediate(&self, value: Value) -> i64 {
-        self.function[value].immediate()
-    }
-
-    /// Whether `types` has the bit for the machine value type of `value`.
-    #[inline]
-    pub fn has_type(&self, value: Value, types: u64) -> bool {
-        types >> self.function.ty(value).mvt_index() & 1 != 0
-    }
-
     /// Whether the CPU has all of the features in `mask`.
     #[inline]
     pub fn has_features(&self, mask: u64) -> bool {
@@ -61,12 +37,6 @@ impl<T: Target> Selector<'_, T> {
     #[inline]
     pub fn class_of(&self, value: Value) -> ClassId {
         self.cpu.banks.class_of(self.function.ty(value)).unwrap_or_default()
-    }
-
-    /// How many times `value` is an operand or an edge's argument, up to 65535.
-    #[inline]
-    pub fn uses(&self, value: Value) -> u16 {
-        self.buffers.values[value.index()].uses
     }
 
     /// Whether an instruction selected so far reads `value` from a register.

@@ -2,7 +2,7 @@
 
 use tinsel_mir::machine::Anchor;
 use tinsel_mir::{Error, Flags, Linkage, Op, StackSlot, Symbol, SymbolKind, Value, Visibility};
-use tinsel_select::{Address, Reg, Relocation};
+use tinsel_select::{Address, Reg, Relocation, Subject};
 
 use crate::Selector;
 use crate::tables::constant::{QUALIFIER_FS, QUALIFIER_GOT, QUALIFIER_GS};

@@ -7,7 +7,7 @@ use tinsel_mir::{
     SymbolFlags, Value,
 };
 use tinsel_regbank::{ClassId, PReg, RegSet};
-use tinsel_select::{Address, Reg, Tier, builtins};
+use tinsel_select::{Address, Reg, Subject, Tier, builtins};
 
 use super::address::{got_entry, is_near, linked_anchor};
 use super::entry::IncomingResults;

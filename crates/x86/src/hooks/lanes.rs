@@ -1,7 +1,7 @@
 //! What is known of a vector's lanes, and how one is built from scalars.
 
 use tinsel_mir::{Function, IntCond, Llt, Op, OpTraits, Value};
-use tinsel_select::{Address, Reg};
+use tinsel_select::{Address, Reg, Subject};
 
 use crate::tables::feature;
 use crate::{Selector, rules};

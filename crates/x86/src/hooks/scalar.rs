@@ -1,6 +1,7 @@
 //! What is known of general registers and of the flags.
 
 use tinsel_mir::{Llt, Op, Value};
+use tinsel_select::Subject;
 
 use crate::Selector;
 use crate::tables::constant::{CC_B, CC_E, CC_O};

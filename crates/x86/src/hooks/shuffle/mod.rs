@@ -10,7 +10,7 @@ use mask::{BLOCK, Input, Mask, Pick};
 pub(crate) use shapes::*;
 pub(crate) use steps::*;
 use tinsel_mir::{Llt, Op, Value};
-use tinsel_select::Reg;
+use tinsel_select::{Reg, Subject};
 
 use crate::Selector;
 

@@ -1,0 +1,5 @@
+//! Compiles the combiner's rules.
+
+fn main() -> std::process::ExitCode {
+    tinsel_tablegen::build("rules")
+}

@@ -1,0 +1,357 @@
+//! Turns the stack slots whose address does not escape into SSA values, as Cytron and others described.
+
+use cranelift_entity::EntityRef;
+use tinsel_mir::cfg::{Cfg, Dominators};
+use tinsel_mir::machine::MachineBlock;
+use tinsel_mir::{Align, CallFlags, Function, Llt, Node, Op, StackSlot, StackSlotData, Value};
+
+use super::take_insts;
+
+/// The work allowed for each value of the function. Slots past that stay in memory.
+const WORK_PER_VALUE: usize = 48;
+const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug)]
+struct Variable {
+    /// The type of the first access, or void before it.
+    ty: Llt,
+    stays_in_memory: bool,
+    /// Whether some block reads it before writing it.
+    crosses_blocks: bool,
+    /// The latest of its entries in `stores`.
+    last_store: u32,
+    /// What it holds at the point that renaming has reached.
+    value: Option<Value>,
+}
+
+/// A parameter that a variable may need where paths join. It joins its block only if something uses it.
+#[derive(Clone, Copy, Debug)]
+struct Join {
+    variable: u32,
+    /// The next of the same block.
+    next: u32,
+    block: MachineBlock,
+    /// Where its arguments start, one for each predecessor.
+    arguments: u32,
+    is_used: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct BlockState {
+    /// The first of its entries in `frontiers`.
+    frontier: u32,
+    first_join: u32,
+    /// The last variable that was given a join here, and the last that was queued from here.
+    joined: u32,
+    queued: u32,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Promoter {
+    variables: Vec<Variable>,
+    blocks: Vec<BlockState>,
+    /// Linked lists of blocks: a block, and the next entry.
+    stores: Vec<(MachineBlock, u32)>,
+    frontiers: Vec<(MachineBlock, u32)>,
+    joins: Vec<Join>,
+    arguments: Vec<Value>,
+    /// For each edge, its index among its target's predecessors.
+    edge_ranks: Vec<u32>,
+    /// The value of the first join. The others follow it.
+    first_param: usize,
+    queue: Vec<u32>,
+    /// Variables' earlier values, to restore on leaving a subtree of the dominator tree.
+    undo: Vec<(u32, Option<Value>)>,
+    subtrees: Vec<(MachineBlock, usize)>,
+}
+
+/// The slot that `node` loads or stores as a whole, and the type of the value.
+#[inline]
+fn whole_access(function: &Function, node: &Node) -> Option<(usize, Llt)> {
+    let (address, ty) = match node.op {
+        Op::Load => (&function[node.args[0]], node.ty),
+        Op::Store => (&function[node.args[1]], function.ty(node.args[0])),
+        _ => return None,
+    };
+    (address.op == Op::Slot && address.immediate() == 0 && !node.access().is_volatile())
+        .then(|| (address.payload() as usize, ty))
+}
+
+impl Promoter {
+    /// Finds the slots to promote, and says whether there are any.
+    pub(super) fn find_candidates(&mut self, function: &Function) -> bool {
+        if function.slots.is_empty()
+            || function.calls.values().any(|call| call.flags.contains(CallFlags::RETURNS_TWICE))
+        {
+            return false;
+        }
+        let fresh = Variable {
+            ty: Llt::VOID,
+            stays_in_memory: false,
+            crosses_blocks: false,
+            last_store: NONE,
+            value: None,
+        };
+        self.variables.clear();
+        self.variables.resize(function.slots.len(), fresh);
+        let mut candidates = self.variables.len();
+        let mut exclude = |variable: &mut Variable| {
+            candidates -= usize::from(!std::mem::replace(&mut variable.stays_in_memory, true));
+            candidates == 0
+        };
+        for data in function.blocks.values() {
+            let arguments = function.edges[data.edges].iter().map(|edge| (None, &function.lists[edge.args]));
+            let operands = function.order[data.insts]
+                .iter()
+                .map(|&inst| (whole_access(function, &function[inst]), function.operands(inst)));
+            for (access, operands) in operands.chain(arguments) {
+                if let Some((slot, ty)) = access {
+                    let variable = &mut self.variables[slot];
+                    if variable.ty.is_void() {
+                        variable.ty = ty;
+                    }
+                    if variable.ty.bits() != ty.bits() && exclude(variable) {
+                        return false;
+                    }
+                }
+                // The address of an access is its last operand.
+                for &operand in &operands[..operands.len() - usize::from(access.is_some())] {
+                    let node = &function[operand];
+                    if node.op == Op::Slot && exclude(&mut self.variables[node.payload() as usize]) {
+                        return false;
+                    }
+                }
+            }
+        }
+        true
+    }
+
+    /// Promotes what [`find_candidates`](Self::find_candidates) found.
+    pub(super) fn run(&mut self, function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
+        self.blocks.clear();
+        self.blocks.resize(
+            cfg.order().len(),
+            BlockState { frontier: NONE, first_join: NONE, joined: NONE, queued: NONE },
+        );
+        self.joins.clear();
+        self.arguments.clear();
+        self.find_stores(function, cfg);
+        let mut budget = WORK_PER_VALUE * function.nodes.len();
+        let has_frontiers = self.find_frontiers(cfg, dominators, &mut budget).is_some();
+        for variable in 0..self.variables.len() {
+            if self.variables[variable].crosses_blocks
+                && !(has_frontiers && self.place_joins(cfg, variable as u32, &mut budget).is_some())
+            {
+                self.variables[variable].stays_in_memory = true;
+            }
+        }
+        self.first_param = function.nodes.len();
+        for join in &self.joins {
+            let ty = self.variables[join.variable as usize].ty;
+            function.nodes.push(Node::new(Op::Param, ty, &[]).with_payload(cfg.block(join.block).as_u32()));
+        }
+        self.rename(function, cfg, dominators);
+        self.attach_joins(function, cfg);
+        function.resolve_aliases();
+        for (slot, _) in self.variables.iter().enumerate().filter(|(_, variable)| !variable.stays_in_memory) {
+            function.slots[StackSlot::new(slot)] = StackSlotData { bytes: 0, align: Align::ONE };
+        }
+    }
+
+    fn find_stores(&mut self, function: &Function, cfg: &Cfg) {
+        self.stores.clear();
+        for (position, &block) in cfg.positions().zip(cfg.order()) {
+            for &inst in function.insts(block) {
+                let Some((slot, _)) = whole_access(function, &function[inst]) else { continue };
+                let variable = &mut self.variables[slot];
+                if variable.stays_in_memory
+                    || self.stores.get(variable.last_store as usize).is_some_and(|store| store.0 == position)
+                {
+                    continue;
+                }
+                if function[inst].op == Op::Load {
+                    variable.crosses_blocks = true;
+                } else {
+                    self.stores.push((position, variable.last_store));
+                    variable.last_store = self.stores.len() as u32 - 1;
+                }
+            }
+        }
+    }
+
+    /// Gives `None` if that takes more than `budget`.
+    fn find_frontiers(&mut self, cfg: &Cfg, dominators: &Dominators, budget: &mut usize) -> Option<()> {
+        self.frontiers.clear();
+        self.edge_ranks.clear();
+        self.edge_ranks.resize(cfg.positions().next_back().map_or(0, |last| cfg.edges(last).end), 0);
+        for join in cfg.positions().filter(|&block| cfg.predecessors(block).len() > 1) {
+            for (rank, way) in cfg.predecessors(join).iter().enumerate() {
+                self.edge_ranks[way.edge as usize] = rank as u32;
+                let mut runner = Some(way.block);
+                while let Some(block) = runner.filter(|_| runner != dominators.immediate(join)) {
+                    let first = &mut self.blocks[block.index()].frontier;
+                    if self.frontiers.get(*first as usize).is_some_and(|entry| entry.0 == join) {
+                        break;
+                    }
+                    *budget = budget.checked_sub(1)?;
+                    self.frontiers.push((join, std::mem::replace(first, self.frontiers.len() as u32)));
+                    runner = dominators.immediate(block);
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// Gives `variable` a join throughout the iterated frontier of its stores, or `None` past `budget`.
+    fn place_joins(&mut self, cfg: &Cfg, variable: u32, budget: &mut usize) -> Option<()> {
+        self.queue.clear();
+        let mut store = self.variables[variable as usize].last_store;
+        while let Some(&(block, next)) = self.stores.get(store as usize) {
+            self.blocks[block.index()].queued = variable;
+            self.queue.push(block.as_u32());
+            store = next;
+        }
+        while let Some(from) = self.queue.pop() {
+            let mut entry = self.blocks[from as usize].frontier;
+            while let Some(&(block, next)) = self.frontiers.get(entry as usize) {
+                let (state, ways) = (&mut self.blocks[block.index()], cfg.predecessors(block).len());
+                *budget = budget.checked_sub(if state.joined == variable { 1 } else { ways })?;
+                if std::mem::replace(&mut state.joined, variable) != variable {
+                    let next = std::mem::replace(&mut state.first_join, self.joins.len() as u32);
+                    self.joins.push(Join {
+                        variable,
+                        next,
+                        block,
+                        arguments: self.arguments.len() as u32,
+                        is_used: false,
+                    });
+                    self.arguments.resize(self.arguments.len() + ways, Value::default());
+                }
+                if std::mem::replace(&mut state.queued, variable) != variable {
+                    self.queue.push(block.as_u32());
+                }
+                entry = next;
+            }
+        }
+        Some(())
+    }
+
+    /// The numbers of the joins of `block`.
+    fn joins_of<'a>(joins: &'a [Join], state: &BlockState) -> impl Iterator<Item = usize> + use<'a> {
+        let first = Some(state.first_join as usize).filter(|&at| at < joins.len());
+        std::iter::successors(first, |&at| Some(joins[at].next as usize).filter(|&next| next < joins.len()))
+    }
+
+    /// Walks the dominator tree, replacing each load by the value that was last stored.
+    fn rename(&mut self, function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
+        self.undo.clear();
+        self.subtrees.clear();
+        self.queue.clear();
+        for &position in dominators.preorder() {
+            while let Some((_, mark)) =
+                self.subtrees.pop_if(|subtree| Some(subtree.0) != dominators.immediate(position))
+            {
+                self.undo
+                    .drain(mark..)
+                    .rev()
+                    .for_each(|(variable, value)| self.variables[variable as usize].value = value);
+            }
+            self.subtrees.push((position, self.undo.len()));
+            for at in Self::joins_of(&self.joins, &self.blocks[position.index()]) {
+                let variable = self.joins[at].variable;
+                self.undo.push((
+                    variable,
+                    self.variables[variable as usize].value.replace(Value::new(self.first_param + at)),
+                ));
+            }
+            self.rewrite_block(function, cfg.block(position));
+            for (edge, target) in cfg.edges(position).zip(cfg.successors(position)) {
+                for at in Self::joins_of(&self.joins, &self.blocks[target.index()]) {
+                    let join = self.joins[at];
+                    let argument = self.variables[join.variable as usize].contents(function);
+                    self.arguments[(join.arguments + self.edge_ranks[edge]) as usize] = argument;
+                }
+            }
+        }
+    }
+
+    fn rewrite_block(&mut self, function: &mut Function, block: tinsel_mir::Block) {
+        for at in take_insts(function, block) {
+            let inst = function.order.items[at];
+            let node = function[inst];
+            let Some((slot, ty)) =
+                whole_access(function, &node).filter(|access| !self.variables[access.0].stays_in_memory)
+            else {
+                function.append(block, inst);
+                continue;
+            };
+            let variable = &mut self.variables[slot];
+            // A value read or written as another type passes through a `bitcast` that takes the access's place.
+            let recast = |function: &mut Function, to: Llt, value: Value| {
+                if ty == variable.ty {
+                    return value;
+                }
+                let cast = function.nodes.push(Node::new(Op::Bitcast, to, &[value]));
+                function.append(block, cast);
+                cast
+            };
+            if node.op == Op::Store {
+                let value = recast(function, variable.ty, function.resolve(node.args[0]));
+                self.undo.push((slot as u32, variable.value.replace(value)));
+            } else {
+                let contents = { *variable }.contents(function);
+                let value = recast(function, ty, contents);
+                function.replace(inst, value);
+                self.mark_used(contents);
+            }
+        }
+    }
+
+    fn mark_used(&mut self, value: Value) {
+        let at = value.index().wrapping_sub(self.first_param);
+        if self.joins.get_mut(at).is_some_and(|join| !std::mem::replace(&mut join.is_used, true)) {
+            self.queue.push(at as u32);
+        }
+    }
+
+    /// Adds the joins that loads depend on to their blocks, and their arguments to the edges.
+    fn attach_joins(&mut self, function: &mut Function, cfg: &Cfg) {
+        while let Some(at) = self.queue.pop() {
+            let join = self.joins[at as usize];
+            for rank in 0..cfg.predecessors(join.block).len() {
+                self.mark_used(self.arguments[join.arguments as usize + rank]);
+            }
+        }
+        for (position, state) in cfg.positions().zip(&self.blocks) {
+            self.queue.clear();
+            self.queue.extend(
+                Self::joins_of(&self.joins, state).filter(|&at| self.joins[at].is_used).map(|at| at as u32),
+            );
+            if self.queue.is_empty() {
+                continue;
+            }
+            for &at in &self.queue {
+                function.lists.push(
+                    &mut function.blocks[cfg.block(position)].params,
+                    Value::new(self.first_param + at as usize),
+                );
+            }
+            for (rank, &way) in cfg.predecessors(position).iter().enumerate() {
+                let edge = cfg.edge_index(function, way);
+                for &at in &self.queue {
+                    function.lists.push(
+                        &mut function.edges.items[edge].args,
+                        self.arguments[self.joins[at as usize].arguments as usize + rank],
+                    );
+                }
+            }
+        }
+    }
+}
+
+impl Variable {
+    /// What it holds. Before any store, that is unspecified.
+    fn contents(&mut self, function: &mut Function) -> Value {
+        *self.value.get_or_insert_with(|| function.undef(self.ty))
+    }
+}

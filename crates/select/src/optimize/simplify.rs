@@ -1,0 +1,125 @@
+//! One forward walk that folds constants, applies the combiner's rules, and removes repeated work.
+
+use cranelift_entity::EntityRef;
+use tinsel_mir::cfg::{Cfg, Dominators};
+use tinsel_mir::machine::MachineBlock;
+use tinsel_mir::{Block, Function, List, Llt, Node, Op, OpTraits, Value};
+
+use super::combiner::Combiner;
+use super::memory::{RecentAccesses, Redundancy};
+use super::numbering::Known;
+use super::{count_uses, take_insts};
+use crate::fold::fold;
+
+/// How many times the outcome of a rule is rewritten in its turn.
+const MAX_REWRITES: u32 = 3;
+
+#[derive(Debug, Default)]
+pub(super) struct Simplifier {
+    uses: Vec<u8>,
+    known: Known,
+    recent: RecentAccesses,
+    built: Vec<Value>,
+}
+
+/// Where the walk is.
+#[derive(Clone, Copy)]
+struct Site<'a> {
+    dominators: &'a Dominators,
+    position: MachineBlock,
+    block: Block,
+}
+
+impl Simplifier {
+    /// Says whether it removed edges, which leaves `cfg` out of date.
+    pub(super) fn run(&mut self, function: &mut Function, cfg: &Cfg, dominators: &Dominators) -> bool {
+        count_uses(function, cfg, &mut self.uses);
+        self.known.reset(function);
+        let mut removed_edges = false;
+        for (position, &block) in cfg.positions().zip(cfg.order()) {
+            let continues =
+                matches!(cfg.predecessors(position), [only] if only.block.index() + 1 == position.index());
+            self.recent.enter_block(continues);
+            for at in take_insts(function, block) {
+                let inst = function.order.items[at];
+                self.visit(function, Site { dominators, position, block }, inst, MAX_REWRITES);
+            }
+            removed_edges |= fold_branch(function, block);
+        }
+        function.resolve_aliases();
+        removed_edges
+    }
+
+    /// Appends `inst` to the block, or replaces it.
+    fn visit(&mut self, function: &mut Function, site: Site, inst: Value, rewrites: u32) {
+        let op = function[inst].op;
+        for at in 0..op.arity() {
+            function[inst].args[at] = function.resolve(function[inst].args[at]);
+        }
+        let replacement = if op.has(OpTraits::READS | OpTraits::WRITES) {
+            match self.recent.visit(function, inst) {
+                Some(Redundancy::Load(value)) => Some(value),
+                Some(Redundancy::Store(dead)) => {
+                    // Nothing uses the result, so the instruction goes with the other dead ones.
+                    function[dead] =
+                        Node::new(Op::Freeze, function.ty(function[dead].args[0]), &function[dead].args[..1]);
+                    None
+                }
+                None => self.known.find(function, site.dominators, site.position, inst),
+            }
+        } else if op.has(OpTraits::LIST | OpTraits::PAIR | OpTraits::TERMINATOR) {
+            None
+        } else {
+            order_operands(function, inst);
+            fold(function, function[inst])
+                .or_else(|| self.rewrite(function, site, inst, rewrites))
+                .or_else(|| self.known.find(function, site.dominators, site.position, inst))
+        };
+        match replacement {
+            Some(value) => {
+                let inherited = self.uses.get(inst.index()).map_or(0, |uses| uses.saturating_sub(1));
+                self.uses.resize(function.nodes.len(), 1);
+                self.uses[value.index()] = self.uses[value.index()].saturating_add(inherited);
+                function.replace(inst, value);
+            }
+            None => function.append(site.block, inst),
+        }
+    }
+
+    #[inline]
+    fn rewrite(&mut self, function: &mut Function, site: Site, inst: Value, rewrites: u32) -> Option<Value> {
+        let (rewrites, start) = (rewrites.checked_sub(1)?, self.built.len());
+        let value = Combiner::run(function, &self.uses, &mut self.built, inst)?;
+        for at in start..self.built.len() {
+            self.visit(function, site, self.built[at], rewrites);
+        }
+        self.built.truncate(start);
+        Some(function.resolve(value))
+    }
+}
+
+/// Puts a number second, where rules expect it. An operand may have become one since the front end did so.
+#[inline]
+fn order_operands(function: &mut Function, inst: Value) {
+    let node = function[inst];
+    let can_swap = node.op == Op::ICmp || node.op.has(OpTraits::COMMUTES) && !node.ty.is_pointer();
+    if can_swap && function[node.args[0]].op == Op::Const {
+        if node.op == Op::ICmp {
+            function[inst] = node.with_attribute(node.int_cond().swapped());
+        }
+        function[inst].args.swap(0, 1);
+    }
+}
+
+/// Turns a branch on a constant into a jump, and says whether it did.
+fn fold_branch(function: &mut Function, block: Block) -> bool {
+    let Some(&terminator) = function.insts(block).last() else { return false };
+    let node = function[terminator];
+    let Some(condition) = (node.op == Op::Branch).then(|| function.as_const(node.args[0])).flatten() else {
+        return false;
+    };
+    let edges = &mut function.blocks[block].edges;
+    *edges = List::new(edges.start() as u32 + u32::from(condition == 0), 1);
+    function[terminator] = Node::new(Op::Jump, Llt::VOID, &[]);
+    true
+}
