@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, FromArgMatches, Parser};
-use tinsel::{CpuRequest, FileType, Options, Relocation, Stage, Threads, Tier};
+use tinsel::{CpuRequest, FileType, InputOptions, Options, Relocation, Stage, Threads, Tier};
 
 use crate::failure::Failure;
 
@@ -33,6 +33,9 @@ pub(crate) struct Codegen {
     /// Changes to its features, such as +avx2,-fma
     #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
     mattr: Vec<String>,
+    /// Take missing definitions from this LLVM module, such as libdevice
+    #[arg(long, value_name = "FILE")]
+    pub(crate) link: Vec<PathBuf>,
     /// Compile a large module on up to N threads
     #[arg(short = 'j', long, value_name = "N", default_value = "1")]
     jobs: NonZeroUsize,
@@ -45,6 +48,14 @@ impl Codegen {
     pub(crate) fn options(&self) -> Options {
         let cpu = CpuRequest { cpu: self.mcpu.clone().unwrap_or_default(), features: self.mattr.join(",") };
         Options { tier: self.tier, cpu, self_check: self.self_check, ..Options::default() }
+    }
+
+    pub(crate) fn input_options(&self) -> InputOptions<'_> {
+        InputOptions {
+            tier: self.tier,
+            cpu: self.mcpu.as_deref().unwrap_or_default(),
+            ..InputOptions::default()
+        }
     }
 
     pub(crate) fn threads(&self) -> Threads {

@@ -4,18 +4,18 @@ use std::io::{self, IsTerminal, Write};
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
-use tinsel::{Compiler, ErrorKind, FileType, Input, InputOptions, Options};
+use tinsel::{Compiler, ErrorKind, FileType, InputOptions, Options};
 
 use crate::arguments::Compile;
 use crate::failure::Failure;
-use crate::input::InputFile;
+use crate::input::InputFiles;
 use crate::output::{self, is_standard_stream};
 use crate::watch::{Stopwatch, Watcher};
 
 /// The large values are never dropped: the process is about to end, and freeing them only takes time.
 pub(crate) fn run(arguments: &Compile) -> Result<(), Failure> {
     let mut stopwatch = Stopwatch::start();
-    let file = ManuallyDrop::new(InputFile::open(&arguments.input)?);
+    let file = ManuallyDrop::new(InputFiles::open(&arguments.input, &arguments.codegen.link)?);
     let compiler_for = |triple: &str| {
         let options = Options { relocation: arguments.relocation_model, ..arguments.codegen.options() };
         Compiler::new(triple, options).map(|compiler| compiler.with_threads(arguments.codegen.threads()))
@@ -23,10 +23,9 @@ pub(crate) fn run(arguments: &Compile) -> Result<(), Failure> {
     let chosen = arguments.mtriple.as_deref().map(compiler_for).transpose().map_err(Failure::new)?;
     let options = InputOptions {
         data_layout: chosen.as_ref().map(Compiler::data_layout),
-        tier: arguments.codegen.tier,
+        ..arguments.codegen.input_options()
     };
-    let input =
-        ManuallyDrop::new(Input::with_options(file.bytes(), options).map_err(|error| file.failure(error))?);
+    let input = ManuallyDrop::new(file.read(options)?);
     stopwatch.lap("read module");
     let compiler = chosen.map_or_else(|| compiler_for(&input.module().triple), Ok);
     let compiler = ManuallyDrop::new(compiler.map_err(|error| file.failure(error))?);

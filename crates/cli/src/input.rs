@@ -1,23 +1,50 @@
-//! The input file.
+//! The input files.
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
+use tinsel::{Input, InputOptions};
 
 use crate::failure::Failure;
 
 /// Below this size, reading takes less time than mapping.
 const SMALLEST_MAPPED: u64 = 32 << 10;
 
-pub(crate) struct InputFile {
+/// A module and the libraries to link it with.
+pub(crate) struct InputFiles {
+    program: InputFile,
+    libraries: Vec<InputFile>,
+}
+
+impl InputFiles {
+    pub(crate) fn open(program: &Path, libraries: &[PathBuf]) -> Result<InputFiles, Failure> {
+        let program = InputFile::open(program)?;
+        Ok(InputFiles {
+            program,
+            libraries: libraries.iter().map(|path| InputFile::open(path)).collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub(crate) fn read(&self, options: InputOptions) -> Result<Input<'_>, Failure> {
+        let libraries: Vec<_> = self.libraries.iter().map(InputFile::bytes).collect();
+        Input::with_libraries(self.program.bytes(), &libraries, options).map_err(|error| self.failure(error))
+    }
+
+    /// Reports `error`, which is about one of these files.
+    pub(crate) fn failure(&self, error: tinsel::Error) -> Failure {
+        error.library().map_or(&self.program, |index| &self.libraries[index]).failure(error)
+    }
+}
+
+struct InputFile {
     name: String,
     bytes: Box<dyn AsRef<[u8]>>,
 }
 
 impl InputFile {
-    pub(crate) fn open(path: &Path) -> Result<InputFile, Failure> {
+    fn open(path: &Path) -> Result<InputFile, Failure> {
         let (name, bytes) = match path.to_str() {
             Some("-") => ("<stdin>".to_owned(), read_all(io::stdin())),
             _ => (path.display().to_string(), File::open(path).and_then(read_or_map)),
@@ -26,12 +53,11 @@ impl InputFile {
         Ok(InputFile { name, bytes })
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
+    fn bytes(&self) -> &[u8] {
         (*self.bytes).as_ref()
     }
 
-    /// Reports `error`, which is about this file.
-    pub(crate) fn failure(&self, error: tinsel::Error) -> Failure {
+    fn failure(&self, error: tinsel::Error) -> Failure {
         match error.offset() {
             Some(offset) => Failure::in_text(error, &self.name, self.bytes(), offset),
             None => Failure::new(format_args!("{}: {error}", self.name)),

@@ -7,17 +7,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::OnceLock;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
-use tinsel::{Input, InputOptions, Jit};
+use tinsel::Jit;
 
 use crate::arguments::Run;
 use crate::failure::Failure;
-use crate::input::InputFile;
+use crate::input::InputFiles;
 
 /// It returns only if the program cannot start.
 pub(crate) fn run(arguments: &Run) -> Result<(), Failure> {
-    let file = InputFile::open(arguments.command[0].as_ref())?;
-    let options = InputOptions { tier: arguments.codegen.tier, ..InputOptions::default() };
-    let input = Input::with_options(file.bytes(), options).map_err(|error| file.failure(error))?;
+    let file = InputFiles::open(arguments.command[0].as_ref(), &arguments.codegen.link)?;
+    let input = file.read(arguments.codegen.input_options())?;
     for library in &arguments.dlopen {
         let failure = |error| Failure::new(format_args!("cannot load `{}`: {error}", library.display()));
         open(library).map_err(failure)?;

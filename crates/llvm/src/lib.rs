@@ -48,7 +48,7 @@ mod limits;
 mod module;
 mod text;
 
-use tinsel_mir::{DataLayout, Error, Function, Module, Result, Symbol};
+use tinsel_mir::{DataLayout, Function, Module, Result, Symbol};
 
 use crate::body::{Body, Context};
 use crate::ir::Unit;
@@ -129,17 +129,15 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads `input`, and takes the definitions that it lacks from the first of `libraries` that has them.
-    /// Only those that it reaches are taken, and they become internal. Only an error in `input` has an offset.
+    /// Only those that it reaches are taken, and they become internal.
     pub fn with_libraries(
         input: &'a [u8],
         libraries: &[&'a [u8]],
         options: ReadOptions,
     ) -> Result<Reader<'a>> {
         let mut inputs = vec![Input::read(input, &options)?];
-        for (number, library) in (1..).zip(libraries) {
-            let mut library = Input::read(library, &options).map_err(|error| in_library(number, &error))?;
-            library.unit.globals.iter_mut().for_each(|global| global.offset = None);
-            inputs.push(library);
+        for (index, library) in libraries.iter().enumerate() {
+            inputs.push(Input::read(library, &options).map_err(|error| error.in_library(index))?);
         }
         let mut reader =
             Reader { module: Module::default(), inputs, bodies: Vec::new(), alias_metadata: false };
@@ -232,14 +230,6 @@ impl<'a> Reader<'a> {
             Format::Bitcode(bitcode) => bitcode.read_body(bytes, body, &mut scratch.bitcode),
             Format::Text(text) => text.read_body(bytes, body, &mut scratch.text),
         });
-        result.map_err(|error| declaration.blame(error)).map_err(|error| match number {
-            0 => error,
-            _ => in_library(number, &error),
-        })
+        result.map_err(|error| module::in_input(number, declaration.blame(error)))
     }
-}
-
-/// `error` without its offset, which the caller would look up in the program.
-fn in_library(number: usize, error: &Error) -> Error {
-    Error::new(error.kind(), format_args!("in linked library {number}: {error}"))
 }

@@ -27,13 +27,20 @@ struct Details {
     message: String,
     function: Option<String>,
     offset: Option<usize>,
+    library: Option<usize>,
 }
 
 impl Error {
     /// An error of any kind.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Error {
-        Error(Box::new(Details { kind, message: message.to_string(), function: None, offset: None }))
+        Error(Box::new(Details {
+            kind,
+            message: message.to_string(),
+            function: None,
+            offset: None,
+            library: None,
+        }))
     }
 
     /// An [`ErrorKind::Invalid`] error.
@@ -68,6 +75,19 @@ impl Error {
     pub fn at(mut self, offset: usize) -> Error {
         self.0.offset.get_or_insert(offset);
         self
+    }
+
+    /// Says that the failure is in one of the libraries that the input was linked with.
+    #[cold]
+    #[must_use]
+    pub fn in_library(mut self, index: usize) -> Error {
+        self.0.library = Some(index);
+        self
+    }
+
+    /// The index of the linked library that the failure is in. The offset is then into that library.
+    pub fn library(&self) -> Option<usize> {
+        self.0.library
     }
 
     /// Why the operation failed.

@@ -12,6 +12,8 @@ pub struct InputOptions<'o> {
     pub data_layout: Option<&'o str>,
     /// The tier that the module is read for. [`Tier::Fast`] skips what only optimization uses.
     pub tier: Tier,
+    /// The CPU that the module is read for, which NVVM's `__nvvm_reflect` asks about.
+    pub cpu: &'o str,
 }
 
 /// A module in LLVM bitcode, LLVM text or MIR text. Its bodies are decoded as they are compiled.
@@ -33,11 +35,24 @@ impl<'a> Input<'a> {
 
     /// [`new`](Self::new) with other than the default options.
     pub fn with_options(bytes: &'a [u8], options: InputOptions) -> Result<Input<'a>> {
+        Input::with_libraries(bytes, &[], options)
+    }
+
+    /// Reads LLVM IR, and takes the definitions that it lacks from the first of `libraries` that has them. Only
+    /// those that it reaches are taken, and they become internal. See [`Error::library`].
+    pub fn with_libraries(
+        bytes: &'a [u8],
+        libraries: &[&'a [u8]],
+        options: InputOptions,
+    ) -> Result<Input<'a>> {
         let default_layout = |triple: &str| -> Result<DataLayout> {
             let text =
                 options.data_layout.map_or_else(|| targets::find(triple).map(|row| row.data_layout), Ok)?;
             text.parse().map_err(Error::invalid)
         };
+        if !libraries.is_empty() && libraries.iter().chain([&bytes]).any(|bytes| text::is_mir(bytes)) {
+            return Err(Error::unsupported("linking MIR text"));
+        }
         if text::is_mir(bytes) {
             let mut reader = Box::new(text::Reader::new(bytes)?);
             if reader.module().layout == DataLayout::default() {
@@ -51,9 +66,9 @@ impl<'a> Input<'a> {
             let options = tinsel_llvm::ReadOptions {
                 default_layout: &default_layout,
                 alias_metadata,
-                ..Default::default()
+                cpu: options.cpu,
             };
-            Ok(Input(Format::Llvm(Box::new(tinsel_llvm::Reader::new(bytes, options)?))))
+            Ok(Input(Format::Llvm(Box::new(tinsel_llvm::Reader::with_libraries(bytes, libraries, options)?))))
         }
         #[cfg(not(feature = "llvm"))]
         Err(Error::unsupported("input other than MIR text, without the cargo feature `llvm`"))

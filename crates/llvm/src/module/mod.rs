@@ -8,13 +8,16 @@ mod symbols;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use tinsel_mir::{CpuId, Function, FunctionFlags, Module, Result, Symbol};
+use tinsel_mir::{CpuId, Error, Function, FunctionFlags, Module, Result, Symbol};
 
 use self::link::Plan;
 use crate::body::Intrinsic;
 use crate::ir::attributes::refusal;
 use crate::ir::constants::ValueId;
 use crate::ir::{GlobalKind, ModuleFlags, Unit};
+
+/// NVPTX compiles for `sm_75` unless something asks for another.
+const DEFAULT_ARCHITECTURE: u16 = 75;
 
 /// What a global became.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +55,7 @@ impl Reflection {
         let number =
             |cpu: &str| cpu.strip_prefix("sm_")?.trim_end_matches(char::is_alphabetic).parse::<u16>().ok();
         let number = cpus.into_iter().find_map(|cpu| number(cpu.as_ref()));
-        Reflection { flags, architecture: 10 * i64::from(number.unwrap_or(0)) }
+        Reflection { flags, architecture: 10 * i64::from(number.unwrap_or(DEFAULT_ARCHITECTURE)) }
     }
 
     pub(crate) fn answer(&self, question: &[u8]) -> i64 {
@@ -112,6 +115,11 @@ impl Bindings {
     }
 }
 
+/// Says which input `error` is in: the program is number 0, and its libraries follow.
+pub(crate) fn in_input(number: usize, error: Error) -> Error {
+    number.checked_sub(1).into_iter().fold(error, Error::in_library)
+}
+
 /// Makes one module of `units`, the first of which is the program and the rest its libraries.
 pub(crate) fn translate(units: &[&Unit], plan: &Plan, cpu: &str) -> Result<(Module, Vec<Bindings>)> {
     let program = units[0];
@@ -133,7 +141,8 @@ pub(crate) fn translate(units: &[&Unit], plan: &Plan, cpu: &str) -> Result<(Modu
                 module.source_files.len() as u32 - 1
             });
         }
-        data::define(unit, bindings, |global| plan.emits(index, global), &mut module)?;
+        data::define(unit, bindings, |global| plan.emits(index, global), &mut module)
+            .map_err(|error| in_input(index, error))?;
     }
     symbols::resolve_aliases(&mut module)?;
     Ok((module, all))

@@ -8,7 +8,7 @@ use tinsel_mir::{
 };
 
 use super::link::{Plan, Role};
-use super::{Binding, Bindings};
+use super::{Binding, Bindings, in_input};
 use crate::body::Intrinsic;
 use crate::ir::{self, Global, GlobalKind, Unit};
 
@@ -29,8 +29,8 @@ pub(super) fn declare(units: &[&Unit], plan: &Plan, module: &mut Module) -> Resu
                 Some(binding) => binding,
                 None if plan.role(index, id) != Role::Own => Binding::Omitted,
                 None => {
-                    let mut symbol =
-                        describe(unit, global, module.symbols.len()).map_err(|error| global.blame(error))?;
+                    let mut symbol = describe(unit, global, module.symbols.len())
+                        .map_err(|error| in_input(index, global.blame(error)))?;
                     if index > 0 && global.is_defined() {
                         (symbol.comdat, symbol.visibility) = (None, Visibility::Default);
                         if !symbol.linkage.is_local() {

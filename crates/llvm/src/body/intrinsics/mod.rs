@@ -91,6 +91,7 @@ pub(crate) enum Intrinsic {
     Deinterleave(u8),
     Steps,
     ActiveLanes,
+    FirstLaneOn,
 }
 
 /// The arguments of an intrinsic that takes `N`.
@@ -214,6 +215,7 @@ impl Body<'_> {
             Interleave(factor) => self.interleave(factor.into(), args),
             Deinterleave(factor) => self.deinterleave(factor.into(), arguments(args)?),
             Steps => self.steps(ty),
+            FirstLaneOn => self.first_lane_on(ty, arguments(args)?),
             ActiveLanes => self.active_lanes(ty, arguments(args)?),
         }
     }

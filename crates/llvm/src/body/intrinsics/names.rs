@@ -173,6 +173,7 @@ fn by_stem(stem: &str) -> Intrinsic {
 
         "stepvector" | "experimental.stepvector" => Steps,
         "get.active.lane.mask" => ActiveLanes,
+        "experimental.cttz.elts" => FirstLaneOn,
 
         // LLVM calls these generic, but only a target can say what they are.
         "readcyclecounter"

@@ -122,6 +122,23 @@ impl Body<'_> {
         Ok(Operand { value: self.function.constant_from_bytes(ty.llt, &bytes), ty })
     }
 
+    /// The number of the first lane that is not zero, or else the number of lanes.
+    pub(super) fn first_lane_on(
+        &mut self,
+        ty: Type,
+        [vector, _zero_is_poison]: [Operand; 2],
+    ) -> Result<Operand> {
+        self.require_integer(vector)?;
+        self.require(ty.is_scalar_integer(), ty, "an integer")?;
+        let (lanes, mut on) = (vector.ty.llt.lanes(), vector.value);
+        if vector.ty.llt.lane_bits() > 1 {
+            on = self.icmp_const(IntCond::Ne, on, 0);
+        }
+        let bits = self.bitcast(Llt::int(lanes), on);
+        let count = self.unary(Op::Cttz, bits);
+        Ok(Operand { value: self.resize(Op::ZExt, ty.llt, count), ty })
+    }
+
     /// Whether `base` plus each lane's number is below `end`.
     pub(super) fn active_lanes(&mut self, ty: Type, [base, end]: [Operand; 2]) -> Result<Operand> {
         self.require_scalar_integer(base)?;
@@ -130,7 +147,7 @@ impl Body<'_> {
         let steps = self.steps(counts)?;
         let left = self.combine(Op::USubSat, Flags::empty(), base.ty.llt, end.value, base.value);
         let left = self.spread(counts.llt, left.value);
-        let truth: Llt = truth_type(counts.llt);
+        let truth = truth_type(counts.llt);
         Ok(Operand::single(self.icmp(IntCond::Ult, steps.value, left), truth))
     }
 }
