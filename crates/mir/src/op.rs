@@ -125,6 +125,8 @@ operations! {
     Result "result" (1) Result LEAF;
     /// Stands for its operand, until [`Function::resolve_aliases`](crate::Function::resolve_aliases).
     Alias "alias" (1) Result LEAF;
+    /// A value of an illegal type, as the values that hold it. Only the legalizer sees one in use.
+    Parts "parts" (0) Result LEAF LIST;
     /// An unspecified value, which may differ at each use.
     Undef "undef" (0) Result LEAF CONSTANT;
     /// Every lane holds the bits of [`Node::immediate`](crate::Node::immediate), truncated or sign-extended.
@@ -382,7 +384,16 @@ operations! {
     ZExtLow "zext_low" (1) ResultOperand;
     /// `sext` of as many low lanes as the result has.
     SExtLow "sext_low" (1) ResultOperand;
-    /// `(low, high)`: the lanes of both, truncated to half their width.
+    /// `fpext` of as many low lanes as the result has.
+    FpExtLow "fpext_low" (1) ResultOperand;
+    /// `sitofp` of as many low lanes as the result has.
+    SiToFpLow "sitofp_low" (1) ResultOperand;
+    /// `fptrunc` into the low lanes of the result. Its other lanes are unspecified.
+    FpTruncLow "fptrunc_low" (1) ResultOperand;
+    /// `fptosi` into the low lanes of the result. Its other lanes are unspecified.
+    FpToSiLow "fptosi_low" (1) ResultOperand;
+    /// `(low, high)`: the lanes of both, truncated to half their width. With
+    /// [`Flags::NSW`](crate::Flags::NSW), each lane fits as a signed number.
     TruncPair "trunc_pair" (2) ResultOperand;
     /// The top bit of each lane, gathered into the low bits of an integer whose other bits are zero.
     SignBits "sign_bits" (1) OperandResult;
