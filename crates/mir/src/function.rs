@@ -146,8 +146,6 @@ pub struct Function {
     pub edges: Pool<Edge>,
     /// The stack objects of fixed size.
     pub slots: PrimaryMap<StackSlot, StackSlotData>,
-    /// The slot of the stack protector's canary, which belongs between the other slots and the return address.
-    pub canary: Option<StackSlot>,
     /// The details of calls.
     pub calls: PrimaryMap<CallSiteId, CallSite>,
     /// The exceptions that invokes stop for.
@@ -181,7 +179,6 @@ impl Function {
         self.lists.clear();
         self.edges.clear();
         self.slots.clear();
-        self.canary = None;
         self.calls.clear();
         self.landing_pads.clear();
         self.catch_types.clear();

@@ -53,6 +53,7 @@ impl Target for Nvptx {
             stack_pointer: Llt::pointer(space::LOCAL, 64),
             library_calls: false,
             misaligned_access: false,
+            cheap_wide_product: false,
             inline_stores: 32,
             stack_guard: StackGuard::Missing,
             ..Conventions::HOSTED

@@ -111,6 +111,18 @@ impl Subject<'_> {
             Trunc | ZExt | SExt | AnyExt | FpTrunc | FpExt | FpToSi | FpToUi | FpToSiSat | FpToUiSat
             | SiToFp | UiToFp | Bitcast | AddrSpaceCast => conversion(op, a, ty),
 
+            FpExtLow | SiToFpLow | FpTruncLow | FpToSiLow => {
+                let (plain, is_low_operand) = match op {
+                    FpExtLow => (FpExt, true),
+                    SiToFpLow => (SiToFp, true),
+                    FpTruncLow => (FpTrunc, false),
+                    _ => (FpToSi, false),
+                };
+                let (fewer, more) = if is_low_operand { (ty, a) } else { (a, ty) };
+                require!(fewer.lanes() <= more.lanes(), "{more} has fewer lanes than {fewer}");
+                vector(fewer).and(conversion(plain, a.scalar(), ty.scalar()))
+            }
+
             Splat | BuildVector | ExtractLane | InsertLane | Shuffle | Concat | Subvector | ZExtLow
             | SExtLow | TruncPair | SignBits | Reduce | ReduceInOrder => {
                 self.vector_operation(inst, node, [a, b, c])
@@ -148,8 +160,8 @@ impl Subject<'_> {
             }
             Fence | Trap | DebugTrap => Ok(()),
 
-            Param | Result | Alias | Undef | Const | Bytes | Symbol | External | Slot | Call | Intrinsic
-            | InlineAsm | Jump | Branch | Switch | JumpTable | IndirectJump | Invoke | Return
+            Param | Result | Alias | Parts | Undef | Const | Bytes | Symbol | External | Slot | Call
+            | Intrinsic | InlineAsm | Jump | Branch | Switch | JumpTable | IndirectJump | Invoke | Return
             | Unreachable => Err(format!("`{op}` cannot stand here").into()),
         }
     }

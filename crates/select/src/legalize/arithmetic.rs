@@ -28,8 +28,10 @@ impl Rewriter<'_> {
                 return self.scalarize(node);
             }
         }
-        let expansion = if ty.is_float() { self.expand_float(node, ty) } else { self.lower_integer(node, ty) };
-        expansion.unwrap_or_else(|| if ty.is_vector() { self.scalarize(node) } else { self.refuse_node(node) })
+        let expansion =
+            if ty.is_float() { self.expand_float(node, ty) } else { self.lower_integer(node, ty) };
+        expansion
+            .unwrap_or_else(|| if ty.is_vector() { self.scalarize(node) } else { self.refuse_node(node) })
     }
 
     /// Does `node` on the registers that hold its vectors of type `ty`, unless those are `ty` itself.
@@ -58,7 +60,8 @@ impl Rewriter<'_> {
         let step = native.or(self.types.register(ty))?.lanes();
         // Padding is worth it only for one instruction, and only if that cannot trap.
         let may_pad = native.is_some() && !node.op.has(OpTraits::TRAPS);
-        (step != ty.lanes() && (may_pad || ty.lanes().is_multiple_of(step))).then(|| self.by_slices(node, step))
+        (step != ty.lanes() && (may_pad || ty.lanes().is_multiple_of(step)))
+            .then(|| self.by_slices(node, step))
     }
 
     /// Does `node` on `step` lanes at a time.
@@ -139,7 +142,9 @@ impl Rewriter<'_> {
             }
             return self.when(condition, [b], |_| [a])[0];
         }
-        if let Some(wide) = self.types.wider_integers(ty).find(|&wide| self.types.allows(Op::Select, wide, Llt::I1)) {
+        if let Some(wide) =
+            self.types.wider_integers(ty).find(|&wide| self.types.allows(Op::Select, wide, Llt::I1))
+        {
             let [a, b] = [a, b].map(|value| self.convert(Op::AnyExt, wide, value));
             let chosen = self.select(condition, a, b);
             return self.convert(Op::Trunc, ty, chosen);
@@ -151,11 +156,14 @@ impl Rewriter<'_> {
 
     fn select_lanes(&mut self, mut node: Node, condition_ty: Llt) -> Value {
         let ([condition, a, b], ty) = (node.args, node.ty);
-        let native = |lane| self.types.longest(ty, |part| self.types.allows(Op::Select, part, part.with_element(lane)));
+        let native = |lane| {
+            self.types.longest(ty, |part| self.types.allows(Op::Select, part, part.with_element(lane)))
+        };
         if let Some(part) = native(condition_ty) {
             return self.by_slices(node, part.lanes());
         }
-        let (takes_lane_mask, has_logic) = (native(ty.as_int()).is_some(), self.types.has(Op::And, ty.as_int()));
+        let (takes_lane_mask, has_logic) =
+            (native(ty.as_int()).is_some(), self.types.has(Op::And, ty.as_int()));
         if self.types.shape(condition_ty) == Shape::Lanes || !(takes_lane_mask || has_logic) {
             node.args[0] = self.resize(Op::AnyExt, truth(ty), condition);
             return self.scalarize(node);

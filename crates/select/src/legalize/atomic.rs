@@ -20,7 +20,9 @@ impl Rewriter<'_> {
         if only_moves && (ty.is_float() || ty.is_vector()) {
             return self.atomic_as_integer(node, ty, int);
         }
-        let is_native = is_aligned(self.function, &node) && ty.bits().is_power_of_two() && ty.bits() <= self.conventions.atomic_bits;
+        let is_native = is_aligned(self.function, &node)
+            && ty.bits().is_power_of_two()
+            && ty.bits() <= self.conventions.atomic_bits;
         match node.op {
             Op::AtomicRmw => self.update_in_loop(node, is_native),
             _ if !is_native => self.call_libatomic(node, ty),
@@ -30,14 +32,18 @@ impl Rewriter<'_> {
                 let zero = self.constant(ty, 0);
                 self.compare_exchange(zero, zero, address, access).0
             }
-            Op::AtomicStore if !self.types.is_legal(ty) => {
-                self.emit(Node::new(Op::AtomicRmw, ty, &node.args[..2]).with_attribute(RmwOp::Xchg).with_access(access))
-            }
+            Op::AtomicStore if !self.types.is_legal(ty) => self.emit(
+                Node::new(Op::AtomicRmw, ty, &node.args[..2]).with_attribute(RmwOp::Xchg).with_access(access),
+            ),
             // An aligned access of one register is indivisible, so only its order is left to ensure.
             _ => {
                 self.fence_unless(access, Ordering::Acquire);
                 let plain = Access::new(access.align()).volatile(true);
-                let result = if node.op == Op::AtomicLoad { self.load(ty, address, plain) } else { self.store(node.args[0], address, plain) };
+                let result = if node.op == Op::AtomicLoad {
+                    self.load(ty, address, plain)
+                } else {
+                    self.store(node.args[0], address, plain)
+                };
                 self.fence_unless(access, Ordering::Release);
                 result
             }
@@ -50,7 +56,13 @@ impl Rewriter<'_> {
         }
     }
 
-    fn compare_exchange(&mut self, expected: Value, new: Value, address: Value, access: Access) -> (Value, Value) {
+    fn compare_exchange(
+        &mut self,
+        expected: Value,
+        new: Value,
+        address: Value,
+        access: Access,
+    ) -> (Value, Value) {
         let ty = self.ty(expected);
         self.emit_pair(Node::new(Op::CmpXchg, ty, &[expected, new, address]).with_access(access), Llt::I1)
     }
@@ -74,9 +86,15 @@ impl Rewriter<'_> {
 
     fn update_in_loop(&mut self, node: Node, is_native: bool) -> Value {
         let ([operand, address, _], ty, access) = (node.args, node.ty, node.access());
-        if node.rmw_op() == RmwOp::Sub && is_native && self.types.is_legal(ty) && self.check.legality.has_keys(node.op, (ty.mvt_index(), RmwOp::Add as usize)) {
+        if node.rmw_op() == RmwOp::Sub
+            && is_native
+            && self.types.is_legal(ty)
+            && self.check.legality.has_keys(node.op, (ty.mvt_index(), RmwOp::Add as usize))
+        {
             let negated = self.neg(operand);
-            return self.emit(Node::new(node.op, ty, &[negated, address]).with_attribute(RmwOp::Add).with_access(access));
+            return self.emit(
+                Node::new(node.op, ty, &[negated, address]).with_attribute(RmwOp::Add).with_access(access),
+            );
         }
         // A torn first guess only costs one more round.
         let int = Llt::int(ty.bits());
@@ -144,7 +162,8 @@ impl Rewriter<'_> {
             let word = self.convert(Op::ZExt, Llt::I32, narrow);
             self.shl(word, position)
         });
-        let (others, guess) = (self.not(field), self.load(Llt::I32, word_address, Access::new(access.align()).volatile(true)));
+        let (others, guess) =
+            (self.not(field), self.load(Llt::I32, word_address, Access::new(access.align()).volatile(true)));
         let unknown = self.constant(Llt::I1, 0);
         let [word, replaced] = self.repeat([guess, unknown], |this, [guess, _]| {
             let around = this.and(guess, others);
@@ -164,10 +183,15 @@ impl Rewriter<'_> {
         let size = self.constant(self.conventions.pointer.as_int(), ty.store_bytes().into());
         let (success, failure) = MEMORY_ORDERS[node.access().ordering() as usize];
         let [success, failure] = [success, failure].map(|order| self.constant(Llt::I32, order));
-        let (buffer, access) = if node.op == Op::AtomicLoad { self.temporary(ty.store_bytes()) } else { self.spill(node.args[0]) };
+        let (buffer, access) = if node.op == Op::AtomicLoad {
+            self.temporary(ty.store_bytes())
+        } else {
+            self.spill(node.args[0])
+        };
         if node.op != Op::CmpXchg {
             let name = if node.op == Op::AtomicLoad { "__atomic_load" } else { "__atomic_store" };
-            let call = self.call_library(name, &[size, address, buffer, success], Llt::VOID, CallFlags::empty());
+            let call =
+                self.call_library(name, &[size, address, buffer, success], Llt::VOID, CallFlags::empty());
             return if node.op == Op::AtomicLoad { self.load(ty, buffer, access) } else { call };
         }
         let (new, _) = self.spill(node.args[1]);

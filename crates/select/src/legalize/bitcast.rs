@@ -33,10 +33,13 @@ impl Rewriter<'_> {
             (Shape::Lanes, _) | (_, Shape::Lanes) if from.lanes() == to.lanes() => {
                 self.scalarize(tinsel_mir::Node::new(Op::Bitcast, to, &[value]))
             }
-            _ if from.as_int() == from && !from.is_vector() && to.is_vector() => self.vector_from_bits(to, value),
+            _ if from.as_int() == from && !from.is_vector() && to.is_vector() => {
+                self.vector_from_bits(to, value)
+            }
             _ if from.is_vector() && to == whole => self.vector_to_bits(value),
             _ if from.is_vector() || to.is_vector() => {
-                let bits = if from.is_pointer() && !from.is_vector() { value } else { self.bitcast(whole, value) };
+                let bits =
+                    if from.is_pointer() && !from.is_vector() { value } else { self.bitcast(whole, value) };
                 if to.is_vector() { self.vector_from_bits(to, bits) } else { self.bitcast(to, bits) }
             }
             _ => self.bitcast_float(to, value),
@@ -79,7 +82,8 @@ impl Rewriter<'_> {
                 this.bits_of(lane)
             });
         };
-        let registers: Values = self.parts(vector).into_iter().map(|part| self.bitcast(words, part)).collect();
+        let registers: Values =
+            self.parts(vector).into_iter().map(|part| self.bitcast(words, part)).collect();
         self.concat_fields(0..ty.bits() / words.lane_bits(), &mut |this, index| {
             this.lane(registers[(index / words.lanes()) as usize], index % words.lanes())
         })
@@ -110,12 +114,17 @@ impl Rewriter<'_> {
 
     /// The integer that holds the integers that `field` gives for `range`, from the low end. Joining halves
     /// keeps the work near linear.
-    pub(super) fn concat_fields(&mut self, range: Range<u32>, field: &mut dyn FnMut(&mut Self, u32) -> Value) -> Value {
+    pub(super) fn concat_fields(
+        &mut self,
+        range: Range<u32>,
+        field: &mut dyn FnMut(&mut Self, u32) -> Value,
+    ) -> Value {
         if range.len() == 1 {
             return field(self, range.start);
         }
         let middle = range.start + larger_half(range.end - range.start);
-        let (low, high) = (self.concat_fields(range.start..middle, field), self.concat_fields(middle..range.end, field));
+        let (low, high) =
+            (self.concat_fields(range.start..middle, field), self.concat_fields(middle..range.end, field));
         self.concat_bits(low, high)
     }
 

@@ -46,7 +46,8 @@ impl Rewriter<'_> {
         if node.op != Op::MemSet {
             align = align.min(source_access(node).align());
         }
-        let is_aligned = |ty: Llt| self.conventions.misaligned_access || u64::from(ty.store_bytes()) <= align.bytes();
+        let is_aligned =
+            |ty: Llt| self.conventions.misaligned_access || u64::from(ty.store_bytes()) <= align.bytes();
         let types = VECTORS.into_iter().chain(INTEGERS.into_iter().rev());
         types.filter(|&ty| is_aligned(ty) && self.types.is_native(Op::Store, ty)).collect()
     }
@@ -54,13 +55,15 @@ impl Rewriter<'_> {
     /// Covers `length` bytes with few enough accesses, if that is possible. The last may overlap the others.
     fn plan_pieces(&self, node: Node, length: u64) -> Option<Pieces> {
         let for_size = self.function.attributes.flags.contains(FunctionFlags::OPTIMIZE_SIZE);
-        let most = (self.conventions.inline_stores as usize) << u32::from(node.op == Op::MemSet) >> u32::from(for_size);
+        let most = (self.conventions.inline_stores as usize) << u32::from(node.op == Op::MemSet)
+            >> u32::from(for_size);
         let may_overlap = self.conventions.misaligned_access && !node.access().is_volatile();
         let (length, types) = (u32::try_from(length).ok()?, self.piece_types(node));
         let (mut pieces, mut offset) = (Pieces::new(), 0);
         while offset < length {
             let rest = length - offset;
-            let covering = types.iter().rfind(|ty| may_overlap && (rest..=length).contains(&ty.store_bytes()));
+            let covering =
+                types.iter().rfind(|ty| may_overlap && (rest..=length).contains(&ty.store_bytes()));
             let ty = *covering.or_else(|| types.iter().find(|ty| ty.store_bytes() <= rest))?;
             offset = offset.min(length - ty.store_bytes());
             pieces.push((ty, offset));
@@ -106,10 +109,12 @@ impl Rewriter<'_> {
 
     fn access_in_loop(&mut self, node: Node) {
         let [to, source, length] = node.args;
-        let divides = |ty: &Llt| self.unsigned(length).is_some_and(|length| length % u64::from(ty.store_bytes()) == 0);
+        let divides =
+            |ty: &Llt| self.unsigned(length).is_some_and(|length| length % u64::from(ty.store_bytes()) == 0);
         let ty = self.piece_types(node).into_iter().find(divides).unwrap_or(Llt::I8);
         let (bytes, counter) = (ty.store_bytes(), self.ty(length));
-        let (mut start, mut end, mut step) = (self.constant(counter, 0), length, self.constant(counter, bytes.into()));
+        let (mut start, mut end, mut step) =
+            (self.constant(counter, 0), length, self.constant(counter, bytes.into()));
         if node.op == Op::MemMove {
             // Pointers into different address spaces compare as generic ones.
             let pointer = self.conventions.pointer;

@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 use tinsel_mir::{
-    Access, Align, Block, CallFlags, CallSite, Cursor, Edge, FunctionFlags, IntCond, List, Llt, Node, Op, Param,
-    ParamFlags, Signature, Value,
+    Access, Align, Block, CallFlags, CallSite, Cursor, Edge, FunctionFlags, IntCond, List, Llt, Node, Op,
+    Param, ParamFlags, Signature, Value,
 };
 
 use super::check::Check;
@@ -26,7 +26,8 @@ pub(super) struct Frame {
 /// How `ty` crosses a call of kind `op`, unless it does so as it is.
 fn passing(check: Check, op: Op, ty: Llt) -> Option<Passing> {
     let is_real_call = matches!(op, Op::Call | Op::Invoke);
-    let stays = check.legality.types().contains(ty) && !(is_real_call && ty.is_vector() && ty.lane_bits() == 1);
+    let stays =
+        check.legality.types().contains(ty) && !(is_real_call && ty.is_vector() && ty.lane_bits() == 1);
     (!stays).then(|| (check.conventions.passing)(ty, check.legality))
 }
 
@@ -286,9 +287,9 @@ impl Rewriter<'_> {
         self.load(pointer, address, self.guard_access())
     }
 
+    /// The canary's slot comes after all of the function's own, and so lies above them in the frame.
     fn plant_canary(&mut self) {
         let (address, _) = self.temporary(self.conventions.pointer.store_bytes());
-        self.function.canary = self.function.slots.keys().next_back();
         let guard = self.load_guard();
         self.store(guard, address, self.guard_access());
         self.frame.canary = Some(address);
@@ -300,7 +301,11 @@ impl Rewriter<'_> {
         let canary = self.load(self.conventions.pointer, address, self.guard_access());
         let intact = self.icmp(IntCond::Eq, guard, canary);
         let (onward, failure) = (self.function.add_block(), self.function.add_block());
-        self.branch(intact, Edge { weight: 1 << 20, ..Edge::to(onward) }, Edge { weight: 1, ..Edge::to(failure) });
+        self.branch(
+            intact,
+            Edge { weight: 1 << 20, ..Edge::to(onward) },
+            Edge { weight: 1, ..Edge::to(failure) },
+        );
         self.block = failure;
         self.call_library("__stack_chk_fail", &[], Llt::VOID, CallFlags::COLD);
         self.terminate(Node::new(Op::Unreachable, Llt::VOID, &[]), &[]);

@@ -28,8 +28,10 @@ static TESTS: [Test; 256] = {
         tests[at] = match Op::ALL[at] {
             Call | Invoke | Intrinsic | InlineAsm | Return | Jump | Branch | Unreachable => Test::Always,
             Load | Store => Test::Aligned,
-            SDiv | UDiv | SRem | URem | Mul | Shl | LShr | AShr | ExtractLane | InsertLane | Shuffle | Switch
-            | MemCopy | MemMove | MemSet | AtomicLoad | AtomicStore | AtomicRmw | CmpXchg => Test::Operands,
+            SDiv | UDiv | SRem | URem | Mul | Shl | LShr | AShr | ExtractLane | InsertLane | Shuffle
+            | Switch | MemCopy | MemMove | MemSet | AtomicLoad | AtomicStore | AtomicRmw | CmpXchg => {
+                Test::Operands
+            }
             _ => Test::Table,
         };
         at += 1;
@@ -80,11 +82,15 @@ impl Check<'_> {
     fn accepts_operands(self, function: &Function, node: &Node) -> bool {
         let [first, second, third] = node.args;
         let names_a_lane = |index| {
-            function.as_const(index).is_some_and(|lane| (0..function.ty(first).lanes().into()).contains(&lane))
+            function
+                .as_const(index)
+                .is_some_and(|lane| (0..function.ty(first).lanes().into()).contains(&lane))
         };
         match node.op {
             Op::SDiv | Op::UDiv | Op::SRem | Op::URem => function.as_const(second).is_none_or(|by| by == 0),
-            Op::Mul => !node.ty.is_vector() || function.as_const(second).is_none_or(|by| !pays_to_shift(node, by)),
+            Op::Mul => {
+                !node.ty.is_vector() || function.as_const(second).is_none_or(|by| !pays_to_shift(node, by))
+            }
             Op::Shl | Op::LShr | Op::AShr => {
                 !node.ty.is_vector()
                     || !matches!(function[second].op, Op::Const | Op::Splat)

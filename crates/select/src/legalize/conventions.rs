@@ -117,7 +117,10 @@ impl Passing {
         if !ty.is_vector() {
             None
         } else if ty.is_integral() && (lane.bits() < 8 || !lane.bits().is_power_of_two()) {
-            INTEGERS.into_iter().filter(|wider| wider.bits() > lane.bits()).find_map(|wider| whole(wider, lanes))
+            INTEGERS
+                .into_iter()
+                .filter(|wider| wider.bits() > lane.bits())
+                .find_map(|wider| whole(wider, lanes))
         } else if lanes.is_power_of_two() || ty.is_float() && lane.bits() == 16 && lanes < 8 {
             let counts = (1..7).map(|log| 1 << log);
             let widened = counts.clone().filter(|&count| count >= lanes).find_map(|count| whole(lane, count));

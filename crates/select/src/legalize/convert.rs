@@ -31,7 +31,8 @@ impl Rewriter<'_> {
         let (to, from) = (node.ty, self.ty(node.args[0]));
         let is_resize = matches!(node.op, Op::Trunc | Op::ZExt | Op::SExt | Op::AnyExt);
         if !to.is_vector() {
-            let result = if is_resize { self.resize_scalar(node, from) } else { self.expand_float_conversion(node) };
+            let result =
+                if is_resize { self.resize_scalar(node, from) } else { self.expand_float_conversion(node) };
             return result.unwrap_or_else(|| self.refuse_node(node));
         }
         if let Some(step) = self.conversion_step(node.op, to, from) {
@@ -53,7 +54,11 @@ impl Rewriter<'_> {
 
     /// Whether the conversion `op` takes no expansion.
     pub(super) fn converts(&self, op: Op, to: Llt, from: Llt) -> bool {
-        if to.is_vector() { self.conversion_step(op, to, from).is_some() } else { self.types.allows(op, to, from) }
+        if to.is_vector() {
+            self.conversion_step(op, to, from).is_some()
+        } else {
+            self.types.allows(op, to, from)
+        }
     }
 
     fn conversion_step(&self, op: Op, to: Llt, from: Llt) -> Option<Step> {
@@ -61,7 +66,8 @@ impl Rewriter<'_> {
         let most = most.min(to.lanes().next_power_of_two());
         (1..=most.ilog2()).rev().find_map(|log| {
             let lanes = 1 << log;
-            let (to, from) = (self.types.register(to.with_lanes(lanes))?, self.types.register(from.with_lanes(lanes))?);
+            let (to, from) =
+                (self.types.register(to.with_lanes(lanes))?, self.types.register(from.with_lanes(lanes))?);
             let low_form = LOW_FORMS.into_iter().find(|forms| forms.0 == op).map(|forms| forms.1);
             let op = if to.lanes() == from.lanes() { op } else { low_form? };
             self.types.allows(op, to, from).then_some(Step { op, to, from, lanes })
@@ -103,7 +109,8 @@ impl Rewriter<'_> {
             return self.convert(node.op, to, halfway);
         }
         let high = if node.op == Op::SExt { self.sign_mask(value) } else { self.constant(from, 0) };
-        let zipped = self.pick(value, high, 2 * from.lanes(), |lane| (lane / 2 + lane % 2 * from.lanes()) as i32);
+        let zipped =
+            self.pick(value, high, 2 * from.lanes(), |lane| (lane / 2 + lane % 2 * from.lanes()) as i32);
         self.bitcast(to, zipped)
     }
 
@@ -111,11 +118,14 @@ impl Rewriter<'_> {
         let (value, to) = (node.args[0], node.ty);
         let flags = node.flags() & Flags::NSW;
         if from.lane_bits() > 2 * to.lane_bits() {
-            let halfway = self.emit(Node::new(Op::Trunc, int_lanes(to, from.lane_bits() / 2), &[value]).with_flags(flags));
+            let halfway = self
+                .emit(Node::new(Op::Trunc, int_lanes(to, from.lane_bits() / 2), &[value]).with_flags(flags));
             return self.emit(Node::new(Op::Trunc, to, &[halfway]).with_flags(flags));
         }
         let source_of = |packed: Llt| from.with_lanes(packed.lanes() / 2);
-        let Some(packed) = self.types.longest(to, |packed| self.types.allows(Op::TruncPair, packed, source_of(packed))) else {
+        let Some(packed) =
+            self.types.longest(to, |packed| self.types.allows(Op::TruncPair, packed, source_of(packed)))
+        else {
             let halves = self.bitcast(to.with_lanes(2 * to.lanes()), value);
             return self.pick(halves, halves, to.lanes(), |lane| 2 * lane as i32);
         };

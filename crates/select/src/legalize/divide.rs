@@ -176,7 +176,8 @@ impl Rewriter<'_> {
             let (reduced, is_short) = this.with_flag(Op::USubO, &[remainder, b]);
             let fits = this.not(is_short);
             let digit = this.convert(Op::ZExt, ty, fits);
-            let next = [this.or(digits, digit), this.select(is_short, remainder, reduced), this.add(steps, -1)];
+            let next =
+                [this.or(digits, digit), this.select(is_short, remainder, reduced), this.add(steps, -1)];
             (next, this.compare(IntCond::Ne, next[2], 0))
         });
         [quotient, remainder]

@@ -60,13 +60,16 @@ impl Rewriter<'_> {
         Some(match node.op {
             FNeg | FAbs | CopySign => self.change_sign(node),
             IsFpClass => self.classify(a, node.payload()),
-            FMulAdd if self.types.has(Fma, ty) => self.emit(Node::new(Fma, ty, &[a, b, c]).with_flags(node.flags())),
+            FMulAdd if self.types.has(Fma, ty) => {
+                self.emit(Node::new(Fma, ty, &[a, b, c]).with_flags(node.flags()))
+            }
             FMulAdd => {
                 let product = self.fmul(a, b);
                 self.fadd(product, c)
             }
             Rint | NearbyInt | RoundEven
-                if let Some(op) = [RoundEven, Rint, NearbyInt].into_iter().find(|&op| self.types.has(op, ty))
+                if let Some(op) =
+                    [RoundEven, Rint, NearbyInt].into_iter().find(|&op| self.types.has(op, ty))
                     && (node.op != RoundEven || !self.conventions.library_calls) =>
             {
                 self.unary(op, a)
@@ -74,7 +77,9 @@ impl Rewriter<'_> {
             Frexp if ty.is_vector() => return None,
             _ if ty.lane_bits() == 16 => self.in_wider_format(node, ty),
             MinNum | MaxNum | Minimum | Maximum | MinimumNum | MaximumNum => self.expand_extremum(node),
-            Round if has_arithmetic && (stays_inline || self.types.has(FTrunc, ty)) => self.round_half_away(a, ty),
+            Round if has_arithmetic && (stays_inline || self.types.has(FTrunc, ty)) => {
+                self.round_half_away(a, ty)
+            }
             Floor | Ceil | FTrunc | RoundEven | Rint | NearbyInt if has_arithmetic && stays_inline => {
                 self.round_by_addition(node.op, a, ty)
             }
@@ -136,19 +141,33 @@ impl Rewriter<'_> {
         let ty = self.ty(a);
         let (format, int) = (format(ty), ty.as_int());
         let infinity = infinity_bits(format);
-        let starts = [0, 1, 1 << format.fraction_bits(), infinity, infinity + 1, quiet_nan_bits(format), 1 << (ty.lane_bits() - 1)];
-        let ranges = |bits: [u32; 6]| (0..6).fold(0u32, |ranges, at| ranges | (classes >> bits[at] & 1) << at);
+        let starts = [
+            0,
+            1,
+            1 << format.fraction_bits(),
+            infinity,
+            infinity + 1,
+            quiet_nan_bits(format),
+            1 << (ty.lane_bits() - 1),
+        ];
+        let ranges =
+            |bits: [u32; 6]| (0..6).fold(0u32, |ranges, at| ranges | (classes >> bits[at] & 1) << at);
         let (positive, negative) = (ranges([6, 7, 8, 9, 0, 1]), ranges([5, 4, 3, 2, 0, 1]));
         let (signed, magnitude) = (self.bits_of(a), self.magnitude_bits(a));
         let sign = starts[6];
         let mut found = self.constant(truth(ty), 0);
-        for (mut ranges, bits, base) in [(positive & negative, magnitude, 0), (positive & !negative, signed, 0), (negative & !positive, signed, sign)] {
+        for (mut ranges, bits, base) in [
+            (positive & negative, magnitude, 0),
+            (positive & !negative, signed, 0),
+            (negative & !positive, signed, sign),
+        ] {
             while ranges != 0 {
                 let first = ranges.trailing_zeros();
                 let end = first + (ranges >> first).trailing_ones();
                 ranges &= u32::MAX << end;
                 let (start, end) = (starts[first as usize], starts[end as usize]);
-                let (start, length) = (self.wide_constant(int, base + start), self.wide_constant(int, end - start));
+                let (start, length) =
+                    (self.wide_constant(int, base + start), self.wide_constant(int, end - start));
                 let offset = self.sub(bits, start);
                 let is_inside = self.icmp(IntCond::Ult, offset, length);
                 found = self.or(found, is_inside);
@@ -166,7 +185,8 @@ impl Rewriter<'_> {
         let mut result = self.select(a_wins, a, b);
         if !matches!(node.op, MinNum | MaxNum) && !flags.contains(Flags::NSZ) {
             // Equal operands differ in their sign at most.
-            let (are_equal, a_bits, b_bits) = (self.fcmp(FloatCond::Oeq, a, b), self.bits_of(a), self.bits_of(b));
+            let (are_equal, a_bits, b_bits) =
+                (self.fcmp(FloatCond::Oeq, a, b), self.bits_of(a), self.bits_of(b));
             let merged = self.binary(if is_least { Or } else { And }, a_bits, b_bits);
             let merged = self.bitcast(ty, merged);
             result = self.select(are_equal, merged, result);
@@ -181,7 +201,8 @@ impl Rewriter<'_> {
     /// Adds the greatest number below one half, since one half itself would carry that number up to 1.
     fn round_half_away(&mut self, a: Value, ty: Llt) -> Value {
         let format = format(ty);
-        let nearly_half = self.wide_constant(ty, power_bits(format, -2) | ((1 << (format.precision() - 1)) - 1));
+        let nearly_half =
+            self.wide_constant(ty, power_bits(format, -2) | ((1 << (format.precision() - 1)) - 1));
         let nearly_half = self.binary(Op::CopySign, nearly_half, a);
         let sum = self.fadd(a, nearly_half);
         self.unary(Op::FTrunc, sum)
@@ -189,19 +210,22 @@ impl Rewriter<'_> {
 
     /// Adding a number whose last place is 1 rounds to an integer. Numbers that great are integers already.
     fn round_by_addition(&mut self, op: Op, a: Value, ty: Llt) -> Value {
-        let (great, one) = (self.power_of_two(ty, (format(ty).precision() - 1).into()), self.power_of_two(ty, 0));
+        let (great, one) =
+            (self.power_of_two(ty, (format(ty).precision() - 1).into()), self.power_of_two(ty, 0));
         let magnitude = self.unary(Op::FAbs, a);
         let sum = self.fadd(magnitude, great);
         let mut rounded = self.fsub(sum, great);
         if matches!(op, Op::Floor | Op::Ceil | Op::FTrunc) {
             let exact = if op == Op::FTrunc { magnitude } else { a };
             rounded = if op == Op::FTrunc { rounded } else { self.binary(Op::CopySign, rounded, a) };
-            let overshot = self.fcmp(if op == Op::Ceil { FloatCond::Olt } else { FloatCond::Ogt }, rounded, exact);
+            let overshot =
+                self.fcmp(if op == Op::Ceil { FloatCond::Olt } else { FloatCond::Ogt }, rounded, exact);
             let zero = self.constant(ty, 0);
             let correction = self.select(overshot, one, zero);
             rounded = self.binary(if op == Op::Ceil { Op::FAdd } else { Op::FSub }, rounded, correction);
         }
-        let (rounded, has_fraction) = (self.binary(Op::CopySign, rounded, a), self.fcmp(FloatCond::Olt, magnitude, great));
+        let (rounded, has_fraction) =
+            (self.binary(Op::CopySign, rounded, a), self.fcmp(FloatCond::Olt, magnitude, great));
         self.select(has_fraction, rounded, a)
     }
 
@@ -242,10 +266,14 @@ impl Rewriter<'_> {
         let field = self.resize(Op::ZExt, Llt::I32, field);
         let offset = self.choose(Llt::I32, is_subnormal, bias - 1 + i64::from(precision), bias - 1);
         let exponent = self.sub(field, offset);
-        let (field_mask, half) = (self.ones(int, format.fraction_bits()..ty.bits() - 1), self.wide_constant(int, power_bits(format, -1)));
+        let (field_mask, half) = (
+            self.ones(int, format.fraction_bits()..ty.bits() - 1),
+            self.wide_constant(int, power_bits(format, -1)),
+        );
         let fraction = self.blend(field_mask, half, bits);
         let fraction = self.bitcast(ty, fraction);
-        let (fraction, exponent) = (self.select(is_ordinary, fraction, a), self.choose(Llt::I32, is_ordinary, exponent, 0));
+        let (fraction, exponent) =
+            (self.select(is_ordinary, fraction, a), self.choose(Llt::I32, is_ordinary, exponent, 0));
         self.pair(fraction, exponent)
     }
 
@@ -259,14 +287,20 @@ impl Rewriter<'_> {
                 let capped = self.apply(Op::SMin, exponent, greatest);
                 self.apply(Op::SMax, capped, least)
             } else {
-                let (above, below) = (self.compare(IntCond::Sgt, exponent, greatest), self.compare(IntCond::Slt, exponent, least));
+                let (above, below) = (
+                    self.compare(IntCond::Sgt, exponent, greatest),
+                    self.compare(IntCond::Slt, exponent, least),
+                );
                 let downward = self.choose(Llt::I32, below, least + i64::from(format.precision()), 0);
                 self.choose(Llt::I32, above, greatest, downward)
             };
             exponent = self.sub(exponent, step);
             let field = self.add(step, greatest);
             let field = self.resize(Op::ZExt, ty.as_int(), field);
-            let (shifted, integer_bit) = (self.shl(field, format.fraction_bits()), self.wide_constant(ty.as_int(), power_bits(format, -greatest)));
+            let (shifted, integer_bit) = (
+                self.shl(field, format.fraction_bits()),
+                self.wide_constant(ty.as_int(), power_bits(format, -greatest)),
+            );
             let factor = self.or(shifted, integer_bit);
             let factor = self.bitcast(ty, factor);
             a = self.fmul(a, factor);
@@ -282,7 +316,8 @@ impl Rewriter<'_> {
             let next = [this.select(is_odd, product, power), this.fmul(square, square), this.lshr(bits, 1)];
             (next, this.compare(IntCond::Ne, next[2], 0))
         });
-        let (is_negative, reciprocal) = (self.compare(IntCond::Slt, exponent, 0), self.binary(Op::FDiv, one, power));
+        let (is_negative, reciprocal) =
+            (self.compare(IntCond::Slt, exponent, 0), self.binary(Op::FDiv, one, power));
         self.select(is_negative, reciprocal, power)
     }
 
@@ -290,8 +325,10 @@ impl Rewriter<'_> {
     fn remainder_in_loop(&mut self, a: Value, b: Value, ty: Llt) -> Value {
         let (dividend, divisor) = (self.unary(Op::FAbs, a), self.unary(Op::FAbs, b));
         let (zero, infinity) = (self.constant(ty, 0), self.wide_constant(ty, infinity_bits(format(ty))));
-        let (is_finite, is_divisor) = (self.fcmp(FloatCond::Olt, dividend, infinity), self.fcmp(FloatCond::Ogt, divisor, zero));
-        let (is_defined, is_enough) = (self.and(is_finite, is_divisor), self.fcmp(FloatCond::Oge, dividend, divisor));
+        let (is_finite, is_divisor) =
+            (self.fcmp(FloatCond::Olt, dividend, infinity), self.fcmp(FloatCond::Ogt, divisor, zero));
+        let (is_defined, is_enough) =
+            (self.and(is_finite, is_divisor), self.fcmp(FloatCond::Oge, dividend, divisor));
         let divides = self.and(is_defined, is_enough);
         let [remainder] = self.when(divides, [dividend], |this| {
             let [multiple, _] = this.repeat([divisor, divisor], |this, [_, multiple]| {
@@ -299,14 +336,16 @@ impl Rewriter<'_> {
                 ([multiple, doubled], this.fcmp(FloatCond::Ole, doubled, dividend))
             });
             let [remainder, _] = this.repeat([dividend, multiple], |this, [remainder, multiple]| {
-                let (fits, reduced) = (this.fcmp(FloatCond::Oge, remainder, multiple), this.fsub(remainder, multiple));
+                let (fits, reduced) =
+                    (this.fcmp(FloatCond::Oge, remainder, multiple), this.fsub(remainder, multiple));
                 let half = this.power_of_two(ty, -1);
                 let next = [this.select(fits, reduced, remainder), this.fmul(multiple, half)];
                 (next, this.fcmp(FloatCond::Ogt, multiple, divisor))
             });
             [remainder]
         });
-        let (signed, nan) = (self.binary(Op::CopySign, remainder, a), self.wide_constant(ty, quiet_nan_bits(format(ty))));
+        let (signed, nan) =
+            (self.binary(Op::CopySign, remainder, a), self.wide_constant(ty, quiet_nan_bits(format(ty))));
         self.select(is_defined, signed, nan)
     }
 }

@@ -39,7 +39,8 @@ impl Rewriter<'_> {
     }
 
     fn convert_by_call(&mut self, op: Op, to: Llt, a: Value) -> Option<Value> {
-        let name = conversion_function(op, to, self.ty(a)).filter(|_| self.conventions.library_calls && !to.is_vector())?;
+        let name = conversion_function(op, to, self.ty(a))
+            .filter(|_| self.conventions.library_calls && !to.is_vector())?;
         Some(self.call_library(name, &[a], to, PURE))
     }
 
@@ -56,10 +57,12 @@ impl Rewriter<'_> {
         let rebias = self.choose(int, is_special, 2 * HALF_REBIAS, HALF_REBIAS);
         let normal = self.add(shifted, rebias);
         // A subnormal half is its fraction with the least normal exponent, less the leading 1 that this implies.
-        let (lifted, least_normal) = (self.add(shifted, HALF_REBIAS + (1 << 23)), self.power_of_two(single, -14));
+        let (lifted, least_normal) =
+            (self.add(shifted, HALF_REBIAS + (1 << 23)), self.power_of_two(single, -14));
         let lifted = self.bitcast(single, lifted);
         let subnormal = self.fsub(lifted, least_normal);
-        let (subnormal, is_subnormal) = (self.bits_of(subnormal), self.compare(IntCond::Slt, magnitude, 0x400));
+        let (subnormal, is_subnormal) =
+            (self.bits_of(subnormal), self.compare(IntCond::Slt, magnitude, 0x400));
         let (unsigned, sign) = (self.select(is_subnormal, subnormal, normal), self.and(raised, i32::MIN));
         let bits = self.or(unsigned, sign);
         self.bitcast(single, bits)
@@ -91,9 +94,11 @@ impl Rewriter<'_> {
             let payload = self.lshr(magnitude, 13);
             let payload = self.and(payload, 0x3ff);
             let nan = self.or(payload, 0x7e00);
-            let is_subnormal = self.compare(IntCond::Slt, magnitude, power_bits(FloatFormat::Single, -14) as i64);
+            let is_subnormal =
+                self.compare(IntCond::Slt, magnitude, power_bits(FloatFormat::Single, -14) as i64);
             let is_finite = self.compare(IntCond::Slt, magnitude, power_bits(FloatFormat::Single, 16) as i64);
-            let (finite, special) = (self.select(is_subnormal, subnormal, normal), self.choose(int, is_nan, nan, 0x7c00));
+            let (finite, special) =
+                (self.select(is_subnormal, subnormal, normal), self.choose(int, is_nan, nan, 0x7c00));
             let (unsigned, sign) = (self.select(is_finite, finite, special), self.and(high, 0x8000));
             self.or(unsigned, sign)
         };
@@ -140,9 +145,16 @@ impl Rewriter<'_> {
 
     /// A legal conversion `op`, or else `signed`, that takes integers wider than `narrow`. A wider signed integer
     /// holds every unsigned one.
-    fn wider_conversion(&self, narrow: Llt, ops: [Op; 2], is_legal: impl Fn(Op, Llt) -> bool) -> Option<(Op, Llt)> {
+    fn wider_conversion(
+        &self,
+        narrow: Llt,
+        ops: [Op; 2],
+        is_legal: impl Fn(Op, Llt) -> bool,
+    ) -> Option<(Op, Llt)> {
         let wider = [32, 64].into_iter().filter(|&bits| bits > narrow.lane_bits());
-        wider.flat_map(|bits| ops.map(|op| (op, int_lanes(narrow, bits)))).find(|&(op, wide)| is_legal(op, wide))
+        wider
+            .flat_map(|bits| ops.map(|op| (op, int_lanes(narrow, bits))))
+            .find(|&(op, wide)| is_legal(op, wide))
     }
 
     /// The narrowest integer that libgcc converts and that holds the scalar `ty`.
@@ -153,7 +165,9 @@ impl Rewriter<'_> {
 
     fn float_to_integer(&mut self, op: Op, to: Llt, a: Value) -> Option<Value> {
         let from = self.ty(a);
-        if let Some((op, wide)) = self.wider_conversion(to, [Op::FpToSi, op], |op, wide| self.converts(op, wide, from)) {
+        if let Some((op, wide)) =
+            self.wider_conversion(to, [Op::FpToSi, op], |op, wide| self.converts(op, wide, from))
+        {
             let wide = self.convert(op, wide, a);
             return Some(self.convert(Op::Trunc, to, wide));
         }
@@ -185,7 +199,8 @@ impl Rewriter<'_> {
         let field = self.resize(Op::ZExt, Llt::I32, field);
         let up = self.sub(field, format.bias() + point);
         let down = self.neg(up);
-        let (is_whole, is_tiny) = (self.compare(IntCond::Sge, up, 0), self.compare(IntCond::Ult, field, format.bias()));
+        let (is_whole, is_tiny) =
+            (self.compare(IntCond::Sge, up, 0), self.compare(IntCond::Ult, field, format.bias()));
         let (up, down) = (self.resize(Op::ZExt, wide, up), self.resize(Op::ZExt, int, down));
         let (widened, cut) = (self.resize(Op::ZExt, wide, significand), self.lshr(significand, down));
         let raised = self.shl(widened, up);
@@ -204,7 +219,9 @@ impl Rewriter<'_> {
         if has_signed && op == Op::SiToFp {
             return Some(self.convert(op, to, a));
         }
-        if let Some((op, wide)) = self.wider_conversion(from, [Op::SiToFp, op], |op, wide| self.converts(op, to, wide)) {
+        if let Some((op, wide)) =
+            self.wider_conversion(from, [Op::SiToFp, op], |op, wide| self.converts(op, to, wide))
+        {
             let wide = self.convert(extension, wide, a);
             return Some(self.convert(op, to, wide));
         }
@@ -237,7 +254,8 @@ impl Rewriter<'_> {
         if half <= format(to).precision() {
             // Both halves and the product are exact.
             let (mask, scale) = (self.ones(from, 0..half), self.power_of_two(to, half.into()));
-            let [low, high] = [self.and(a, mask), self.lshr(a, half)].map(|part| self.convert(Op::SiToFp, to, part));
+            let [low, high] =
+                [self.and(a, mask), self.lshr(a, half)].map(|part| self.convert(Op::SiToFp, to, part));
             let high = self.fmul(high, scale);
             return self.fadd(high, low);
         }
@@ -260,7 +278,8 @@ impl Rewriter<'_> {
         let magnitude = self.negate_where(sign, a);
         let zeros = self.count_nonzero(Op::Ctlz, magnitude);
         let normal = self.shl(magnitude, zeros);
-        let (significand, dropped) = (self.lshr(normal, wide.bits() - precision), self.shl(normal, precision));
+        let (significand, dropped) =
+            (self.lshr(normal, wide.bits() - precision), self.shl(normal, precision));
         let (odd, tie) = (self.and(significand, 1), self.sign_bit(wide));
         let dropped = self.or(dropped, odd);
         let rounds_up = self.icmp(IntCond::Ugt, dropped, tie);
@@ -268,16 +287,19 @@ impl Rewriter<'_> {
         // The significand's leading 1 adds the last unit to the exponent field.
         let field = self.subtract_from((wide.bits() - 2 + format.bias()).into(), zeros);
         let overflows = self.compare(IntCond::Uge, field, 2 * format.bias());
-        let [field, significand, carry, sign] = [field, significand, rounds_up, sign].map(|part| self.resize(Op::ZExt, int, part));
+        let [field, significand, carry, sign] =
+            [field, significand, rounds_up, sign].map(|part| self.resize(Op::ZExt, int, part));
         let field = self.shl(field, precision - 1);
         let packed = self.add(field, significand);
         let mut packed = self.add(packed, carry);
         if format == FloatFormat::Extended {
-            let (fraction_mask, doubled, leading) = (self.ones(int, 0..63), self.shl(packed, 1), self.ones(int, 63..64));
+            let (fraction_mask, doubled, leading) =
+                (self.ones(int, 0..63), self.shl(packed, 1), self.ones(int, 63..64));
             let spread = self.blend(fraction_mask, packed, doubled);
             packed = self.or(spread, leading);
         }
-        let (infinity, is_zero) = (self.wide_constant(int, infinity_bits(format)), self.compare(IntCond::Eq, a, 0));
+        let (infinity, is_zero) =
+            (self.wide_constant(int, infinity_bits(format)), self.compare(IntCond::Eq, a, 0));
         let nonzero = self.select(overflows, infinity, packed);
         let (unsigned, sign) = (self.choose(int, is_zero, 0, nonzero), self.shl(sign, to.bits() - 1));
         let bits = self.or(unsigned, sign);

@@ -38,7 +38,9 @@ impl Rewriter<'_> {
         use Op::*;
         let [a, b, _] = node.args;
         let number = match (node.op, self.signed(a), self.signed(b)) {
-            (Add | Sub | Or | Xor | Shl | LShr | AShr, _, Some(0)) | (And, _, Some(-1)) | (Mul, _, Some(1)) => {
+            (Add | Sub | Or | Xor | Shl | LShr | AShr, _, Some(0))
+            | (And, _, Some(-1))
+            | (Mul, _, Some(1)) => {
                 return Some(a);
             }
             (And | Mul, _, Some(0)) | (Shl | LShr | AShr, Some(0), _) => 0,
@@ -68,7 +70,9 @@ impl Rewriter<'_> {
                 let number = self.unsigned(node.args[0])?;
                 Some(self.wide_constant(ty, number.into()))
             }
-            (Bitcast, Const) if ty.lanes() != source.ty.lanes() && !matches!(source.immediate(), 0 | -1) => None,
+            (Bitcast, Const) if ty.lanes() != source.ty.lanes() && !matches!(source.immediate(), 0 | -1) => {
+                None
+            }
             (_, Const) => Some(self.constant(ty, source.immediate())),
             (Bitcast, Bytes) if (ty.lane_bits() | source.ty.lane_bits()).is_multiple_of(8) => {
                 Some(self.constant_at(ty, node.args[0], 0))

@@ -87,7 +87,9 @@ impl Rewriter<'_> {
         Some(match node.op {
             Shl | LShr | AShr | ShlAll | LShrAll | AShrAll => return self.expand_vector_shift(node),
             RotL | RotR | FShl | FShr => self.expand_funnel_shift(node),
-            SAddO | UAddO | SSubO | USubO | SMulO | UMulO | AddCarry | SubBorrow => self.expand_overflow(node),
+            SAddO | UAddO | SSubO | USubO | SMulO | UMulO | AddCarry | SubBorrow => {
+                self.expand_overflow(node)
+            }
             SAddSat | UAddSat | SSubSat | USubSat | SShlSat | UShlSat => self.expand_saturation(node),
             SMulHi | UMulHi | UMulWide => return self.expand_high_product(node),
             Mul if ty.is_vector() => return self.expand_vector_product(node),
@@ -98,7 +100,11 @@ impl Rewriter<'_> {
             }
             SMin | SMax | UMin | UMax => {
                 let greater = self.icmp(if node.op <= SMax { IntCond::Sgt } else { IntCond::Ugt }, a, b);
-                if matches!(node.op, SMax | UMax) { self.select(greater, a, b) } else { self.select(greater, b, a) }
+                if matches!(node.op, SMax | UMax) {
+                    self.select(greater, a, b)
+                } else {
+                    self.select(greater, b, a)
+                }
             }
             Abs if ty.is_vector() && ty.lane_bits() <= 16 => {
                 let negated = self.neg(a);

@@ -29,7 +29,8 @@ pub(super) fn normalize(function: &mut Function, reachable: &mut Reachable) {
         return;
     };
     // Merging jumps with other targets would add paths, on which values are not defined.
-    let (alike, others): (Vec<&Jump>, _) = jumps.iter().partition(|jump| jump.targets.keys().eq(widest.targets.keys()));
+    let (alike, others): (Vec<&Jump>, _) =
+        jumps.iter().partition(|jump| jump.targets.keys().eq(widest.targets.keys()));
     others.into_iter().for_each(|jump| compare_with_labels(function, jump));
     if let [only] = alike[..] {
         dispatch(function, only);
@@ -101,7 +102,8 @@ fn dispatch(function: &mut Function, jump: &Jump) {
         });
     }
     let edges: Vec<Edge> = landings.into_values().map(Edge::to).collect();
-    BlockEnd { function, block: jump.block }.terminate(Node::new(Op::IndirectJump, Llt::VOID, &[jump.address]), &edges);
+    BlockEnd { function, block: jump.block }
+        .terminate(Node::new(Op::IndirectJump, Llt::VOID, &[jump.address]), &edges);
 }
 
 /// Ends the block of `jump` with one comparison for each label that it may go to.

@@ -81,11 +81,13 @@ impl Rewriter<'_> {
         }
         if self.moves_as_lane_mask(ty) {
             let wide = self.types.lane_mask(ty);
-            let lanes: Values = lanes.iter().map(|&lane| self.convert(Op::SExt, wide.scalar(), lane)).collect();
+            let lanes: Values =
+                lanes.iter().map(|&lane| self.convert(Op::SExt, wide.scalar(), lane)).collect();
             let lanes = self.build_vector(wide, &lanes);
             return self.mask_from(lanes);
         }
-        let builds = |part| self.types.is_native(Op::BuildVector, part) || self.types.is_native(Op::InsertLane, part);
+        let builds =
+            |part| self.types.is_native(Op::BuildVector, part) || self.types.is_native(Op::InsertLane, part);
         let part = self.types.longest(ty, builds).unwrap_or(self.types.layout(ty).0);
         if part != ty {
             let filler = self.function.undef(ty.scalar());
@@ -98,9 +100,12 @@ impl Rewriter<'_> {
             return self.join(ty, &pieces);
         }
         let empty = self.function.undef(ty);
-        let defined: SmallVec<[(u32, Value); 16]> = (0..).zip(lanes.iter().copied()).filter(|lane| self.node(lane.1).op != Op::Undef).collect();
+        let defined: SmallVec<[(u32, Value); 16]> =
+            (0..).zip(lanes.iter().copied()).filter(|lane| self.node(lane.1).op != Op::Undef).collect();
         if self.types.is_native(Op::InsertLane, ty) {
-            return defined.into_iter().fold(empty, |vector, (index, lane)| self.insert_lane(vector, lane, index));
+            return defined
+                .into_iter()
+                .fold(empty, |vector, (index, lane)| self.insert_lane(vector, lane, index));
         }
         if self.moves_as_integers(Op::BuildVector, ty) {
             let lanes: Values = lanes.iter().map(|&lane| self.bits_of(lane)).collect();
@@ -159,7 +164,8 @@ impl Rewriter<'_> {
         let ([vector, scalar, index], ty) = (node.args, node.ty);
         if self.moves_as_lane_mask(ty) {
             let wide = self.natural_lane_mask(&[vector]);
-            let operands = [self.convert(Op::SExt, wide, vector), self.convert(Op::SExt, wide.scalar(), scalar), index];
+            let operands =
+                [self.convert(Op::SExt, wide, vector), self.convert(Op::SExt, wide.scalar(), scalar), index];
             let lanes = self.ternary(Op::InsertLane, operands);
             return self.mask_from(lanes);
         }
@@ -173,13 +179,14 @@ impl Rewriter<'_> {
         let part = self.types.longest(ty, |part| self.types.is_native(Op::InsertLane, part));
         let part = part.unwrap_or(self.types.layout(ty).0);
         if part != ty {
-            let pieces = (0..ty.lanes()).step_by(part.lanes() as usize).map(|start| match lane.wrapping_sub(start) {
-                0 if !part.is_vector() => scalar,
-                within => {
-                    let piece = self.slice(vector, start, part.lanes());
-                    if within < part.lanes() { self.insert_lane(piece, scalar, within) } else { piece }
-                }
-            });
+            let pieces =
+                (0..ty.lanes()).step_by(part.lanes() as usize).map(|start| match lane.wrapping_sub(start) {
+                    0 if !part.is_vector() => scalar,
+                    within => {
+                        let piece = self.slice(vector, start, part.lanes());
+                        if within < part.lanes() { self.insert_lane(piece, scalar, within) } else { piece }
+                    }
+                });
             let pieces: Values = pieces.collect();
             return self.join(ty, &pieces);
         }
@@ -190,10 +197,12 @@ impl Rewriter<'_> {
         }
         if self.types.is_native(Op::Splat, ty) && self.types.is_native(Op::Shuffle, ty) {
             let all = self.splat(ty, scalar);
-            return self.pick(vector, all, ty.lanes(), |at| (if at == lane { at + ty.lanes() } else { at }) as i32);
+            return self
+                .pick(vector, all, ty.lanes(), |at| (if at == lane { at + ty.lanes() } else { at }) as i32);
         }
         if self.types.is_native(Op::BuildVector, ty) && self.types.is_native(Op::ExtractLane, ty) {
-            let lanes: Values = (0..ty.lanes()).map(|at| if at == lane { scalar } else { self.lane(vector, at) }).collect();
+            let lanes: Values =
+                (0..ty.lanes()).map(|at| if at == lane { scalar } else { self.lane(vector, at) }).collect();
             return self.build_vector(ty, &lanes);
         }
         self.access_lane_in_memory(vector, index, Some(scalar))
@@ -206,11 +215,14 @@ impl Rewriter<'_> {
         let in_registers = self.types.has(Op::ICmp, ty.as_int()) && ty.lanes() <= 256;
         if let Some(scalar) = replacement.filter(|_| in_registers) {
             let index = self.resize(Op::ZExt, ty.as_int().scalar(), index);
-            let (wanted, indices) = (self.splat(ty.as_int(), index), self.constant_lanes(ty.as_int(), i64::from));
+            let (wanted, indices) =
+                (self.splat(ty.as_int(), index), self.constant_lanes(ty.as_int(), i64::from));
             let (is_here, all) = (self.icmp(IntCond::Eq, wanted, indices), self.splat(ty, scalar));
             return self.select(is_here, all, vector);
         }
-        if ty.lanes() <= MOST_SELECTS && (self.types.shape(ty) == Shape::Lanes || !self.types.has(Op::Add, ty.as_int())) {
+        if ty.lanes() <= MOST_SELECTS
+            && (self.types.shape(ty) == Shape::Lanes || !self.types.has(Op::Add, ty.as_int()))
+        {
             let mut lanes: Values = (0..ty.lanes()).map(|at| self.lane(vector, at)).collect();
             for at in 0..lanes.len() {
                 let is_here = self.compare(IntCond::Eq, index, at as u32);
@@ -234,12 +246,15 @@ impl Rewriter<'_> {
     fn access_lane_in_memory(&mut self, vector: Value, index: Value, replacement: Option<Value>) -> Value {
         let ty = self.ty(vector);
         if !ty.lane_bits().is_multiple_of(8) {
-            return self.refuse(if replacement.is_some() { ty } else { ty.scalar() }, format_args!("indexing {ty}"));
+            return self
+                .refuse(if replacement.is_some() { ty } else { ty.scalar() }, format_args!("indexing {ty}"));
         }
         let ((base, access), lane_bytes) = (self.spill(vector), ty.lane_bits() / 8);
         let index = self.resize(Op::ZExt, Llt::I32, index);
-        let index = self.apply(if ty.lanes().is_power_of_two() { Op::And } else { Op::UMin }, index, ty.lanes() - 1);
-        let (address, lane_access) = (self.element_address(base, index, lane_bytes), access.at_offset(lane_bytes.into()));
+        let index =
+            self.apply(if ty.lanes().is_power_of_two() { Op::And } else { Op::UMin }, index, ty.lanes() - 1);
+        let (address, lane_access) =
+            (self.element_address(base, index, lane_bytes), access.at_offset(lane_bytes.into()));
         let Some(scalar) = replacement else { return self.load(ty.scalar(), address, lane_access) };
         self.store(scalar, address, lane_access);
         self.load(ty, base, access)

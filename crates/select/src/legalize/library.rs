@@ -113,7 +113,13 @@ pub(super) fn division_function(op: Op, ty: Llt) -> Option<&'static str> {
 
 impl Rewriter<'_> {
     /// Calls the C function `name`, whose result has type `result`.
-    pub fn call_library(&mut self, name: &'static str, args: &[Value], result: Llt, flags: CallFlags) -> Value {
+    pub fn call_library(
+        &mut self,
+        name: &'static str,
+        args: &[Value],
+        result: Llt,
+        flags: CallFlags,
+    ) -> Value {
         if !self.conventions.library_calls {
             return self.refuse(result, format_args!("a call to `{name}` on a target without libraries"));
         }

@@ -19,11 +19,14 @@ impl Rewriter<'_> {
             Add | Sub => self.carry_chain(node.op, &a, &b, None, false).0,
             UAddO | USubO | AddCarry | SubBorrow => {
                 let op = if matches!(node.op, UAddO | AddCarry) { Add } else { Sub };
-                let (limbs, carry) = self.carry_chain(op, &a, &b, node.args[..node.op.arity()].get(2).copied(), true);
+                let (limbs, carry) =
+                    self.carry_chain(op, &a, &b, node.args[..node.op.arity()].get(2).copied(), true);
                 let result = self.wrap(ty, &limbs);
                 return Some(self.pair(result, carry));
             }
-            Mul if a.len() > LONGEST_UNROLLED_PRODUCT => return Some(self.multiply_in_loop(node.args[0], node.args[1])),
+            Mul if a.len() > LONGEST_UNROLLED_PRODUCT => {
+                return Some(self.multiply_in_loop(node.args[0], node.args[1]));
+            }
             Mul => self.multiply_limbs(&a, &b),
             Shl | LShr | AShr => self.shift_limbs(node.op, a, b[0]),
             ICmp => return Some(self.compare_limbs(node.int_cond(), a, b)),
@@ -43,8 +46,16 @@ impl Rewriter<'_> {
 
     /// Adds or subtracts with nothing between the steps, so that the carry can stay in a flag. The carry that
     /// comes out means something only if `needs_carry`.
-    fn carry_chain(&mut self, op: Op, a: &[Value], b: &[Value], mut carry: Option<Value>, needs_carry: bool) -> (Values, Value) {
-        let [first, next] = if op == Op::Add { [Op::UAddO, Op::AddCarry] } else { [Op::USubO, Op::SubBorrow] };
+    fn carry_chain(
+        &mut self,
+        op: Op,
+        a: &[Value],
+        b: &[Value],
+        mut carry: Option<Value>,
+        needs_carry: bool,
+    ) -> (Values, Value) {
+        let [first, next] =
+            if op == Op::Add { [Op::UAddO, Op::AddCarry] } else { [Op::USubO, Op::SubBorrow] };
         let mut limbs = Values::new();
         for (at, (&x, &y)) in a.iter().zip(b).enumerate() {
             let (x, y) = if op == Op::Add && self.is_constant(x) { (y, x) } else { (x, y) };
@@ -69,7 +80,9 @@ impl Rewriter<'_> {
         let (top, node) = (self.types.limb.bits() - 1, self.node(high));
         match self.signed(low) {
             Some(low) => self.signed(high) == Some(low >> top),
-            None => node.op == Op::AShr && node.args[0] == low && self.signed(node.args[1]) == Some(top.into()),
+            None => {
+                node.op == Op::AShr && node.args[0] == low && self.signed(node.args[1]) == Some(top.into())
+            }
         }
     }
 
@@ -111,7 +124,11 @@ impl Rewriter<'_> {
     /// Shifts within limbs, and then by whole limbs, for one bit of the count at a time.
     fn shift_limbs(&mut self, op: Op, mut limbs: Values, count: Value) -> Values {
         let bits = self.types.limb.bits();
-        let fill = if op == Op::AShr { self.sign_mask(limbs[limbs.len() - 1]) } else { self.constant(self.types.limb, 0) };
+        let fill = if op == Op::AShr {
+            self.sign_mask(limbs[limbs.len() - 1])
+        } else {
+            self.constant(self.types.limb, 0)
+        };
         // From here on, bits move toward the start of the list.
         if op == Op::Shl {
             limbs.reverse();

@@ -12,19 +12,26 @@ impl Rewriter<'_> {
     /// The `i1` lanes that the lane mask `lanes` stands for.
     pub(super) fn mask_from(&mut self, lanes: Value) -> Value {
         let ty = truth(self.ty(lanes));
-        if self.types.shape(ty) == Shape::Mask { self.wrap(ty, &[lanes]) } else { self.compare(IntCond::Slt, lanes, 0) }
+        if self.types.shape(ty) == Shape::Mask {
+            self.wrap(ty, &[lanes])
+        } else {
+            self.compare(IntCond::Slt, lanes, 0)
+        }
     }
 
     /// The lane mask of type `ty` for a `bytes` constant with `i1` lanes.
     pub(super) fn constant_mask(&mut self, ty: Llt, constant: Value) -> Value {
-        let truths = self.function.constant_bytes(self.function.resolve(constant)).unwrap_or_default().into_owned();
+        let truths =
+            self.function.constant_bytes(self.function.resolve(constant)).unwrap_or_default().into_owned();
         self.constant_lanes(ty, |lane| -i64::from(truths[lane as usize]))
     }
 
     /// The type of lane mask that is the cheapest to get from `masks`.
     pub(super) fn natural_lane_mask(&mut self, masks: &[Value]) -> Llt {
         let ty = self.ty(masks[0]);
-        let held = masks.iter().find(|&&mask| self.node(mask).op == Op::Parts && self.types.shape(ty) == Shape::Mask);
+        let held = masks
+            .iter()
+            .find(|&&mask| self.node(mask).op == Op::Parts && self.types.shape(ty) == Shape::Mask);
         held.map_or(self.types.lane_mask(ty), |&mask| {
             let lanes = self.part(mask, 0);
             self.ty(lanes)
@@ -75,8 +82,8 @@ impl Rewriter<'_> {
                 self.and(a, inverse)
             }
             // The only divisor is 1, and the only count is 0.
-            SDiv | UDiv | Shl | LShr | AShr | ShlAll | LShrAll | AShrAll | RotL | RotR | FShl | SShlSat | UShlSat
-            | Abs | Ctpop | BitReverse => a,
+            SDiv | UDiv | Shl | LShr | AShr | ShlAll | LShrAll | AShrAll | RotL | RotR | FShl | SShlSat
+            | UShlSat | Abs | Ctpop | BitReverse => a,
             FShr => b,
             SRem | URem | SMulHi | UMulHi => self.constant(ty, 0),
             Ctlz | Cttz => self.not(a),
@@ -172,7 +179,8 @@ impl Rewriter<'_> {
     fn gather_signs(&mut self, lanes: Value) -> Value {
         let ty = self.ty(lanes);
         let bits = Llt::int(ty.lanes());
-        let Some(part) = self.types.longest(ty, |part| self.types.allows(Op::SignBits, part, Llt::I32)) else {
+        let Some(part) = self.types.longest(ty, |part| self.types.allows(Op::SignBits, part, Llt::I32))
+        else {
             if ty.lane_bits() > 8 {
                 let narrower = int_lanes(ty, ty.lane_bits() / 2);
                 let narrower = self.emit(Node::new(Op::Trunc, narrower, &[lanes]).with_flags(Flags::NSW));

@@ -35,12 +35,18 @@ impl Rewriter<'_> {
         let address_ty = self.ty(address);
         let native = self.types.longest(ty, |part| {
             let has_addresses = !is_scattered || self.types.is_legal(part.with_element(address_ty));
-            let has_op = if is_load { self.types.allows(node.op, part, mask_type(part)) } else { self.types.is_native(node.op, part) };
+            let has_op = if is_load {
+                self.types.allows(node.op, part, mask_type(part))
+            } else {
+                self.types.is_native(node.op, part)
+            };
             has_op && has_addresses && self.types.is_legal(mask_type(part))
         });
         let is_packed = matches!(node.op, Op::ExpandLoad | Op::CompressStore);
         match native.filter(|part| !is_packed || part.lanes() >= ty.lanes()) {
-            _ if !is_scattered && self.signed(mask) == Some(-1) => self.access_plainly(masked, data, address, node.access()),
+            _ if !is_scattered && self.signed(mask) == Some(-1) => {
+                self.access_plainly(masked, data, address, node.access())
+            }
             Some(part) => self.access_by_registers(masked, part, mask_type(part)),
             None => self.access_by_lanes(masked),
         }
@@ -66,7 +72,8 @@ impl Rewriter<'_> {
                 let offset = start * masked.lane_bytes;
                 (self.offset(masked.address, offset.into()), node.access().at_offset(offset.into()))
             };
-            let (result, operands) = if is_load { (part, [mask, address, data]) } else { (Llt::VOID, [data, address, mask]) };
+            let (result, operands) =
+                if is_load { (part, [mask, address, data]) } else { (Llt::VOID, [data, address, mask]) };
             self.emit_legal(Node::new(node.op, result, &operands).with_access(access))
         });
         let pieces: Values = pieces.collect();
@@ -75,7 +82,8 @@ impl Rewriter<'_> {
 
     fn access_by_lanes(&mut self, masked: Masked) -> Value {
         let Masked { node, is_load, data, ty, lane_bytes, .. } = masked;
-        let in_bits = self.types.shape(truth(ty)) != Shape::Lanes && ty.lanes() <= 64 && !self.is_constant(masked.mask);
+        let in_bits =
+            self.types.shape(truth(ty)) != Shape::Lanes && ty.lanes() <= 64 && !self.is_constant(masked.mask);
         let bits = in_bits.then(|| self.bitcast(Llt::int(ty.lanes()), masked.mask));
         let is_scattered = matches!(node.op, Op::Gather | Op::Scatter);
         let access = if is_scattered { node.access() } else { node.access().at_offset(lane_bytes.into()) };
@@ -92,7 +100,8 @@ impl Rewriter<'_> {
             };
             let mut lane = self.lane(data, index);
             if is_load {
-                [lane] = self.when(is_on, [lane], |this| [this.access_plainly(masked, lane, address, access)]);
+                [lane] =
+                    self.when(is_on, [lane], |this| [this.access_plainly(masked, lane, address, access)]);
             } else {
                 self.when(is_on, [], |this| {
                     this.access_plainly(masked, lane, address, access);

@@ -56,7 +56,11 @@ impl Rewriter<'_> {
     fn store_piece(&mut self, node: Node, value: Value, offset: u32) {
         let address = self.offset(node.args[1], offset.into());
         let access = node.access().at_offset(offset.into());
-        self.emit(Node::new(Op::Store, Llt::VOID, &[value, address]).with_access(access).with_payload(node.payload()));
+        self.emit(
+            Node::new(Op::Store, Llt::VOID, &[value, address])
+                .with_access(access)
+                .with_payload(node.payload()),
+        );
     }
 
     pub(super) fn lower_load(&mut self, node: Node) -> Value {
@@ -70,7 +74,9 @@ impl Rewriter<'_> {
                 let bits = self.load_piece(node, bytes, 0);
                 self.convert(Op::Trunc, ty, bits)
             }
-            Plan::Parts => self.build_parts(ty, |this, part, at| this.load_piece(node, part, at * part.store_bytes())),
+            Plan::Parts => {
+                self.build_parts(ty, |this, part, at| this.load_piece(node, part, at * part.store_bytes()))
+            }
             Plan::SplitBits(bits) => {
                 let low = self.load_piece(node, Llt::int(bits), 0);
                 let high = self.load_piece(node, Llt::int(ty.bits() - bits), bits / 8);
@@ -78,7 +84,8 @@ impl Rewriter<'_> {
             }
             Plan::SplitLanes(lanes) => {
                 let low = self.load_piece(node, ty.with_lanes(lanes), 0);
-                let high = self.load_piece(node, ty.with_lanes(ty.lanes() - lanes), lanes * ty.lane_bits() / 8);
+                let high =
+                    self.load_piece(node, ty.with_lanes(ty.lanes() - lanes), lanes * ty.lane_bits() / 8);
                 self.concat_lanes(low, high)
             }
             Plan::Refuse => self.refuse_node(node),

@@ -55,7 +55,12 @@ impl Legalizer {
     ///
     /// # Errors
     /// If the function needs what the target lacks, such as a math library.
-    pub fn run(&mut self, function: &mut Function, legality: &Legality, conventions: &Conventions) -> Result<()> {
+    pub fn run(
+        &mut self,
+        function: &mut Function,
+        legality: &Legality,
+        conventions: &Conventions,
+    ) -> Result<()> {
         function.resolve_aliases();
         if !function.labels.is_empty() {
             labels::normalize(function, &mut self.reachable);

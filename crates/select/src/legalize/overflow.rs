@@ -104,11 +104,15 @@ impl Rewriter<'_> {
         }
         let corrects_unsigned = is_signed && ty.is_vector() && self.types.has(Op::UMulHi, ty);
         let (product, high) = if let Some(wide) = self.product_type(ty).filter(|_| !corrects_unsigned) {
-            let [a, b] = [a, b].map(|factor| self.convert(if is_signed { Op::SExt } else { Op::ZExt }, wide, factor));
+            let [a, b] =
+                [a, b].map(|factor| self.convert(if is_signed { Op::SExt } else { Op::ZExt }, wide, factor));
             let product = self.mul(a, b);
             let high = self.lshr(product, ty.lane_bits());
             (Some(product), self.convert(Op::Trunc, ty, high))
-        } else if ty.is_vector() && !corrects_unsigned && (ty.lane_bits() == 64 || !self.types.has(Op::Mul, ty)) {
+        } else if ty.is_vector()
+            && !corrects_unsigned
+            && (ty.lane_bits() == 64 || !self.types.has(Op::Mul, ty))
+        {
             return None;
         } else if is_signed {
             // Reading a negative factor as unsigned adds the other factor to the high half.

@@ -29,10 +29,14 @@ impl Rewriter<'_> {
         let (shape, (part, _)) = (self.types.shape(node.ty), self.types.layout(node.ty));
         match (node.op, shape) {
             (_, Shape::Legal) => value,
-            (Op::Const, Shape::Limbs) => self.constant(part, node.immediate() >> (index * part.bits()).min(63)),
+            (Op::Const, Shape::Limbs) => {
+                self.constant(part, node.immediate() >> (index * part.bits()).min(63))
+            }
             (Op::Const, _) => self.constant(part, node.immediate()),
             (Op::Bytes, Shape::Mask) => self.constant_mask(part, value),
-            (Op::Bytes, _) => self.constant_at(part, value, index * part.scalar().store_bytes() * part.lanes()),
+            (Op::Bytes, _) => {
+                self.constant_at(part, value, index * part.scalar().store_bytes() * part.lanes())
+            }
             _ => self.function.undef(part),
         }
     }
@@ -52,7 +56,11 @@ impl Rewriter<'_> {
     }
 
     /// The value of type `ty` whose parts `part` gives, by type and position.
-    pub(super) fn build_parts(&mut self, ty: Llt, mut part: impl FnMut(&mut Self, Llt, u32) -> Value) -> Value {
+    pub(super) fn build_parts(
+        &mut self,
+        ty: Llt,
+        mut part: impl FnMut(&mut Self, Llt, u32) -> Value,
+    ) -> Value {
         let (part_ty, count) = self.types.layout(ty);
         let parts: Values = (0..count).map(|index| part(self, part_ty, index)).collect();
         self.wrap(ty, &parts)

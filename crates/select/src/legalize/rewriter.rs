@@ -30,7 +30,11 @@ pub struct Rewriter<'a> {
 }
 
 impl<'a> Rewriter<'a> {
-    pub(super) fn new(function: &'a mut Function, check: Check<'a>, switches: &'a mut switch::Buffers) -> Self {
+    pub(super) fn new(
+        function: &'a mut Function,
+        check: Check<'a>,
+        switches: &'a mut switch::Buffers,
+    ) -> Self {
         Rewriter {
             function,
             types: Types::new(check.legality),
@@ -145,7 +149,8 @@ impl<'a> Rewriter<'a> {
     pub(super) fn replace(&mut self, old: Value, new: Value) {
         let ty = self.ty(old);
         // An access learns its address space from the type of its address.
-        let new = if ty.address_space().is_some_and(|space| space != 0) { self.bitcast(ty, new) } else { new };
+        let new =
+            if ty.address_space().is_some_and(|space| space != 0) { self.bitcast(ty, new) } else { new };
         self.function.replace(old, self.function.resolve(new));
     }
 
@@ -193,8 +198,8 @@ impl<'a> Rewriter<'a> {
         }
         match node.op {
             Select => self.lower_select(node),
-            Trunc | ZExt | SExt | AnyExt | FpTrunc | FpExt | FpToSi | FpToUi | FpToSiSat | FpToUiSat | SiToFp
-            | UiToFp | AddrSpaceCast => self.lower_conversion(node),
+            Trunc | ZExt | SExt | AnyExt | FpTrunc | FpExt | FpToSi | FpToUi | FpToSiSat | FpToUiSat
+            | SiToFp | UiToFp | AddrSpaceCast => self.lower_conversion(node),
             ZExtLow | SExtLow | FpExtLow | SiToFpLow | FpTruncLow | FpToSiLow | TruncPair => {
                 self.lower_partial_conversion(node)
             }

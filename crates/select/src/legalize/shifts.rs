@@ -20,8 +20,10 @@ impl Rewriter<'_> {
     pub(super) fn expand_funnel_shift(&mut self, node: Node) -> Value {
         let (ty, bits) = (node.ty, node.ty.lane_bits());
         let is_left = matches!(node.op, Op::RotL | Op::FShl);
-        let [high, low, count] = if node.op.arity() == 2 { [0, 0, 1].map(|at| node.args[at]) } else { node.args };
-        let [rotate, opposite, funnel] = if is_left { [Op::RotL, Op::RotR, Op::FShl] } else { [Op::RotR, Op::RotL, Op::FShr] };
+        let [high, low, count] =
+            if node.op.arity() == 2 { [0, 0, 1].map(|at| node.args[at]) } else { node.args };
+        let [rotate, opposite, funnel] =
+            if is_left { [Op::RotL, Op::RotR, Op::FShl] } else { [Op::RotR, Op::RotL, Op::FShr] };
         if high == low {
             if self.types.has(rotate, ty) {
                 return self.binary(rotate, high, count);
@@ -117,7 +119,8 @@ impl Rewriter<'_> {
         // Takes one bit of the counts at a time.
         Some((0..ty.lane_bits().ilog2()).fold(a, |result, step| {
             let in_top_bit = self.shl(count, ty.lane_bits() - 1 - step);
-            let (moves, shifted) = (self.compare(IntCond::Slt, in_top_bit, 0), self.apply(each, result, 1u32 << step));
+            let (moves, shifted) =
+                (self.compare(IntCond::Slt, in_top_bit, 0), self.apply(each, result, 1u32 << step));
             self.select(moves, shifted, result)
         }))
     }

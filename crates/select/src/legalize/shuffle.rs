@@ -35,7 +35,9 @@ impl Rewriter<'_> {
         } else if part == ty.with_lanes(count) && start.is_multiple_of(count) {
             self.part(vector, start / count)
         } else {
-            self.pick(vector, vector, count, |lane| if start + lane < ty.lanes() { (start + lane) as i32 } else { -1 })
+            self.pick(vector, vector, count, |lane| {
+                if start + lane < ty.lanes() { (start + lane) as i32 } else { -1 }
+            })
         }
     }
 
@@ -48,7 +50,9 @@ impl Rewriter<'_> {
         }
         let longer = first.max(second);
         let (low, high) = (self.slice(low, 0, longer), self.slice(high, 0, longer));
-        self.pick(low, high, first + second, |lane| (if lane < first { lane } else { lane - first + longer }) as i32)
+        self.pick(low, high, first + second, |lane| {
+            (if lane < first { lane } else { lane - first + longer }) as i32
+        })
     }
 
     /// The vector of type `ty` that starts with the lanes of `pieces`, which have one type and cover it.
@@ -89,7 +93,10 @@ impl Rewriter<'_> {
             return self.shuffle_by_lanes(sources, mask);
         };
         // Two short operands fit one register of the result.
-        if held == from && register.lanes() > from.lanes() && mask.iter().any(|&lane| lane >= from.lanes() as i32) {
+        if held == from
+            && register.lanes() > from.lanes()
+            && mask.iter().any(|&lane| lane >= from.lanes() as i32)
+        {
             let both = self.concat_registers(sources[0], sources[1]);
             return self.shuffle_lanes([both, both], mask);
         }
@@ -113,7 +120,8 @@ impl Rewriter<'_> {
         let locate = |lane: u32| {
             let index = u32::try_from(*mask.get(lane as usize)?).ok()?;
             let source = self.function.resolve(sources[usize::from(index >= length)]);
-            (self.function[source].op != Op::Undef).then_some(((source, index % length / width), index % length % width))
+            (self.function[source].op != Op::Undef)
+                .then_some(((source, index % length / width), index % length % width))
         };
         let places: SmallVec<[_; 64]> = (0..width).map(locate).collect();
         let mut origins = SmallVec::<[(Value, u32); 4]>::new();
@@ -153,7 +161,8 @@ impl Rewriter<'_> {
         }
         if held.lanes() < register.lanes() {
             let half = register.with_lanes(register.lanes() / 2);
-            let (low, high) = (self.register_of(vector, 2 * index, half), self.register_of(vector, 2 * index + 1, half));
+            let (low, high) =
+                (self.register_of(vector, 2 * index, half), self.register_of(vector, 2 * index + 1, half));
             return self.concat_registers(low, high);
         }
         let part = self.part(vector, start / held.lanes());
@@ -168,7 +177,9 @@ impl Rewriter<'_> {
             Op::Undef => self.function.undef(ty),
             Op::Const => self.constant(ty, node.immediate()),
             Op::Bytes => self.constant_at(ty, whole, start * ty.scalar().store_bytes()),
-            Op::Concat => self.subregister(node.args[usize::from(start >= half.lanes())], start % half.lanes(), ty),
+            Op::Concat => {
+                self.subregister(node.args[usize::from(start >= half.lanes())], start % half.lanes(), ty)
+            }
             _ if self.types.allows(Op::Subvector, ty, node.ty) => {
                 self.emit_legal(Node::new(Op::Subvector, ty, &[whole]).with_payload(start))
             }
@@ -176,7 +187,10 @@ impl Rewriter<'_> {
                 let nearer = self.subregister(whole, start - start % half.lanes(), half);
                 self.subregister(nearer, start % half.lanes(), ty)
             }
-            _ => self.shuffle_otherwise([whole, whole], &(start as i32..).take(ty.lanes() as usize).collect::<Mask>()),
+            _ => self.shuffle_otherwise(
+                [whole, whole],
+                &(start as i32..).take(ty.lanes() as usize).collect::<Mask>(),
+            ),
         }
     }
 
@@ -217,7 +231,9 @@ impl Rewriter<'_> {
         match self.types.longest(from, |part| self.types.allows(Op::Shuffle, part, part)) {
             Some(part) if part.lanes() < from.lanes() && mask.len() == from.lanes() as usize => {
                 let mut cut = SmallVec::new();
-                let pieces = mask.chunks(part.lanes() as usize).map(|lanes| self.shuffle_register(part, sources, lanes, &mut cut));
+                let pieces = mask
+                    .chunks(part.lanes() as usize)
+                    .map(|lanes| self.shuffle_register(part, sources, lanes, &mut cut));
                 let pieces: Values = pieces.collect();
                 self.join(from, &pieces)
             }

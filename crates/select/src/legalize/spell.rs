@@ -139,7 +139,8 @@ impl Rewriter<'_> {
     /// A constant whose lanes have the bytes that `byte` gives by position.
     pub(super) fn lanes_of_bytes(&mut self, ty: Llt, byte: impl Fn(u32) -> u8) -> Value {
         let lane_bytes = ty.scalar().store_bytes();
-        let bytes: SmallVec<[u8; 64]> = (0..lane_bytes * ty.lanes()).map(|at| byte(at % lane_bytes)).collect();
+        let bytes: SmallVec<[u8; 64]> =
+            (0..lane_bytes * ty.lanes()).map(|at| byte(at % lane_bytes)).collect();
         self.function.constant_from_bytes(ty, &bytes)
     }
 

@@ -117,7 +117,8 @@ impl Rewriter<'_> {
         let value = self.defined(self.function.lists[operands][0]);
         let ty = self.ty(value);
         let default = self.function.successors(self.block)[0].target;
-        let exhaustive = matches!(self.function.insts(default), &[only] if self.function[only].op == Op::Unreachable);
+        let exhaustive =
+            matches!(self.function.insts(default), &[only] if self.function[only].op == Op::Unreachable);
         self.remove_edge_args(&mut buffers);
         if ty.bits() > self.types.limb.bits() {
             for (at, &edge) in operands.range().zip(&buffers.edges).skip(1) {
@@ -186,7 +187,8 @@ impl Rewriter<'_> {
         cases.clear();
         for (&constant, edge) in self.function.operands(inst).iter().zip(edges.iter()).skip(1) {
             let is_extended = self.function.ty(constant).bits() < wide.bits();
-            let number = if is_extended { self.unsigned(constant).map(|n| n as i64) } else { self.signed(constant) };
+            let number =
+                if is_extended { self.unsigned(constant).map(|n| n as i64) } else { self.signed(constant) };
             if let Some(low) = number.filter(|_| edge.target != edges[0].target) {
                 cases.push(Case { low, high: low, target: edge.target, weight: edge.weight.into() });
             }
@@ -205,7 +207,8 @@ impl Rewriter<'_> {
     fn cluster(&self, Buffers { cases, groups, clusters, .. }: &mut Buffers) {
         let flags = self.function.attributes.flags;
         let has_tables = self.table_index_type().is_some() && !flags.contains(FunctionFlags::NO_JUMP_TABLES);
-        let sparsest = if flags.contains(FunctionFlags::OPTIMIZE_SIZE) { SPARSEST_FOR_SIZE } else { SPARSEST };
+        let sparsest =
+            if flags.contains(FunctionFlags::OPTIMIZE_SIZE) { SPARSEST_FOR_SIZE } else { SPARSEST };
         let width = self.types.limb.bits();
         let suits_table = |cases: &[Case]| has_tables && span(cases) < sparsest * cases.len() as u64;
         let is_dense = |cases: &[Case]| suits_table(cases) || span(cases) < width.into();
@@ -246,10 +249,13 @@ impl Rewriter<'_> {
     /// Splits `subtree` where its weight is halved.
     fn bisect(&mut self, choice: Choice, clusters: &[Cluster], subtree: Subtree) -> [Subtree; 2] {
         let Range { start, end } = subtree.clusters;
-        let (before, after) = (clusters[start].weight_so_far - clusters[start].weight, clusters[end - 1].weight_so_far);
-        let light = clusters[start..end].partition_point(|cluster| cluster.weight_so_far <= before.midpoint(after));
+        let (before, after) =
+            (clusters[start].weight_so_far - clusters[start].weight, clusters[end - 1].weight_so_far);
+        let light =
+            clusters[start..end].partition_point(|cluster| cluster.weight_so_far <= before.midpoint(after));
         let middle = (start + light).clamp(start + 1, end - 1);
-        let (pivot, weight) = (choice.cases[clusters[middle].cases.start].low, clusters[middle - 1].weight_so_far);
+        let (pivot, weight) =
+            (choice.cases[clusters[middle].cases.start].low, clusters[middle - 1].weight_so_far);
         let is_below = self.compare(IntCond::Slt, choice.value, pivot);
         let (below, above) = (self.function.add_block(), self.function.add_block());
         let default_weight = subtree.default_weight / 2;
@@ -270,7 +276,8 @@ impl Rewriter<'_> {
 
     /// Tests the few clusters of `subtree`, heaviest first.
     fn test_in_turn(&mut self, choice: Choice, clusters: &[Cluster], subtree: Subtree) {
-        let mut chain: SmallVec<[&Cluster; LONGEST_CHAIN]> = clusters[subtree.clusters.clone()].iter().collect();
+        let mut chain: SmallVec<[&Cluster; LONGEST_CHAIN]> =
+            clusters[subtree.clusters.clone()].iter().collect();
         chain.sort_by_key(|cluster| Reverse(cluster.weight));
         let mut remaining = subtree.default_weight + chain.iter().map(|cluster| cluster.weight).sum::<u64>();
         if chain.is_empty() {
@@ -336,7 +343,8 @@ impl Rewriter<'_> {
     fn jump_through_table(&mut self, default: Block, cases: &[Case], index: Value, base: i64) {
         let entries = cases[cases.len() - 1].high.abs_diff(base) + 1;
         let has_holes = cases.iter().map(|case| case.high.abs_diff(case.low) + 1).sum::<u64>() < entries;
-        let mut edges: SmallVec<[Edge; 32]> = cases.iter().map(|case| weighted(case.target, case.weight)).collect();
+        let mut edges: SmallVec<[Edge; 32]> =
+            cases.iter().map(|case| weighted(case.target, case.weight)).collect();
         edges.extend(has_holes.then_some(weighted(default, 1)));
         edges.sort_unstable_by_key(|edge| edge.target);
         edges.dedup_by(|next, edge| {

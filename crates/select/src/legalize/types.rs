@@ -63,7 +63,9 @@ impl<'a> Types<'a> {
         } else if ty.bits().is_multiple_of(self.limb.bits()) {
             Shape::Limbs
         } else {
-            Shape::Promoted(Llt::int(ty.bits().next_multiple_of(self.limb.bits()).min(Llt::MAX_INT_BITS - 63)))
+            Shape::Promoted(Llt::int(
+                ty.bits().next_multiple_of(self.limb.bits()).min(Llt::MAX_INT_BITS - 63),
+            ))
         }
     }
 
