@@ -474,9 +474,10 @@ impl Function {
         self.table(inst)
     }
 
+    /// Empty if the payload names no table, which the verifier then refuses.
     fn table(&self, inst: Value) -> &[i32] {
         let at = self.nodes[inst].payload() as usize;
-        &self.tables[at + 1..][..self.tables[at] as usize]
+        self.tables.get(at).and_then(|&len| self.tables[at + 1..].get(..len as usize)).unwrap_or_default()
     }
 }
 

@@ -43,10 +43,20 @@ struct Place {
 
 impl Place {
     const NOWHERE: Place = Place { block: Block::ENTRY, position: u32::MAX };
+
+    /// Whether it dominates `user` in any control-flow graph.
+    #[inline]
+    fn evidently_precedes(self, user: Place) -> bool {
+        if self.block == user.block {
+            self.position < user.position
+        } else {
+            self.block == Block::ENTRY && self != Place::NOWHERE
+        }
+    }
 }
 
-/// Why one instruction or block is wrong.
-type Check<T = ()> = std::result::Result<T, Box<str>>;
+/// Fails with why one instruction, block or symbol is wrong, and not yet with which.
+type Check<T = ()> = Result<T>;
 
 /// Returns a [`Check`]'s failure unless the condition holds.
 macro_rules! require {
@@ -59,8 +69,9 @@ macro_rules! require {
 use require;
 
 #[cold]
-fn failure(message: fmt::Arguments) -> Box<str> {
-    message.to_string().into()
+#[inline(never)]
+fn failure(message: fmt::Arguments) -> Error {
+    Error::invalid(message)
 }
 
 /// `1 operand` or `2 operands`.
@@ -103,7 +114,7 @@ impl Verifier {
                 Some(inst) => {
                     Error::invalid(format_args!("{message}: `{}`", text::instruction(module, function, inst)))
                 }
-                None => Error::invalid(message),
+                None => message,
             };
             match module.symbols.get(function.symbol) {
                 Some(symbol) => error.in_function(symbol.display_name()),
@@ -201,7 +212,9 @@ impl Verifier {
             self.culprit = Some(inst);
             let (node, user) = (&function[inst], Place { block, position });
             for &operand in function.operands(inst) {
-                self.operand(subject, operand, user)?;
+                if !self.is_evidently_available(function, operand, user) {
+                    self.operand(subject, operand, user)?;
+                }
             }
             if node.op.has(OpTraits::TERMINATOR) {
                 require!(position as usize == insts.len(), "a terminator must end its block");
@@ -221,8 +234,16 @@ impl Verifier {
         Ok(())
     }
 
-    /// Checks that `value` is available at `user`.
+    /// Whether `value` is a number, or is defined earlier in the user's block or in the entry, as most are.
     #[inline]
+    fn is_evidently_available(&self, function: &Function, value: Value, user: Place) -> bool {
+        let (Some(node), Some(&place)) = (function.nodes.get(value), self.places.get(value.index())) else {
+            return false;
+        };
+        !node.ty.is_void() && (node.op == Op::Const || place.evidently_precedes(user))
+    }
+
+    /// Checks that `value` is available at `user`.
     fn operand(&mut self, subject: Subject, value: Value, user: Place) -> Check {
         let function = subject.function;
         require!(function.nodes.is_valid(value), "an operand belongs to another function");
@@ -238,12 +259,7 @@ impl Verifier {
         };
         let place = self.places.get(definition.index()).copied().unwrap_or(Place::NOWHERE);
         require!(place != Place::NOWHERE, "an operand is defined in no block");
-        let is_evident = if place.block == user.block {
-            place.position < user.position
-        } else {
-            place.block == Block::ENTRY
-        };
-        if !is_evident {
+        if !place.evidently_precedes(user) {
             self.distant_uses.push((place.block, user));
         }
         Ok(())
@@ -289,7 +305,7 @@ impl Subject<'_> {
     }
 
     fn symbol(&self, symbol: Symbol) -> Check<&crate::SymbolData> {
-        self.module.symbols.get(symbol).ok_or_else(|| "a symbol belongs to another module".into())
+        self.module.symbols.get(symbol).ok_or_else(|| Error::invalid("a symbol belongs to another module"))
     }
 
     fn location(self, at: crate::SourceLocation) -> Check {

@@ -1,14 +1,18 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::{Arc, LazyLock};
 
 use crate::{Align, Element, Llt};
 
 /// How types lie in memory. It parses from, and prints as, LLVM's `target datalayout` string.
 ///
-/// Only little-endian layouts are accepted.
+/// Only little-endian layouts are accepted. A clone shares its tables, so a module costs nothing to start.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct DataLayout {
+pub struct DataLayout(Arc<Tables>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Tables {
     text: String,
     integers: BTreeMap<u32, Align>,
     floats: BTreeMap<u32, Align>,
@@ -33,9 +37,16 @@ pub struct LayoutError(String);
 impl Default for DataLayout {
     /// What an empty layout string means.
     fn default() -> DataLayout {
+        static EMPTY: LazyLock<DataLayout> = LazyLock::new(|| DataLayout(Arc::default()));
+        EMPTY.clone()
+    }
+}
+
+impl Default for Tables {
+    fn default() -> Tables {
         let by_width =
             |rows: &[(u32, u64)]| rows.iter().map(|&(bits, bytes)| (bits, Align::covering(bytes))).collect();
-        DataLayout {
+        Tables {
             text: String::new(),
             integers: by_width(&[(8, 1), (16, 2), (32, 4), (64, 4)]),
             floats: BTreeMap::new(),
@@ -51,11 +62,11 @@ impl DataLayout {
     /// The alignment that the ABI requires of `ty`.
     pub fn align(&self, ty: Llt) -> Align {
         let listed = match ty.element() {
-            _ if ty.is_vector() => self.vectors.get(&ty.bits()),
+            _ if ty.is_vector() => self.0.vectors.get(&ty.bits()),
             Element::Int(bits) => {
-                self.integers.range(bits..).next().or(self.integers.last_key_value()).map(|row| row.1)
+                self.0.integers.range(bits..).next().or(self.0.integers.last_key_value()).map(|row| row.1)
             }
-            Element::Float(format) => self.floats.get(&format.bits()),
+            Element::Float(format) => self.0.floats.get(&format.bits()),
             Element::Pointer { space, .. } => Some(&self.pointer_layout(space).align),
             Element::Void => None,
         };
@@ -69,7 +80,7 @@ impl DataLayout {
 
     /// The least alignment of a structure that is not packed.
     pub fn aggregate_align(&self) -> Align {
-        self.aggregate_align
+        self.0.aggregate_align
     }
 
     /// The pointer type of an address space, or `None` above [`Llt::MAX_ADDRESS_SPACE`].
@@ -84,13 +95,15 @@ impl DataLayout {
 
     /// The address space of stack objects.
     pub fn stack_space(&self) -> u32 {
-        self.stack_space
+        self.0.stack_space
     }
 
     fn pointer_layout(&self, space: u32) -> &PointerLayout {
-        self.pointers.get(&space).unwrap_or_else(|| &self.pointers[&0])
+        self.0.pointers.get(&space).unwrap_or_else(|| &self.0.pointers[&0])
     }
+}
 
+impl Tables {
     fn apply(&mut self, part: &str) -> Option<()> {
         let (letter, rest) = part.split_at_checked(1)?;
         // Mangling, native widths, and stack, code and global placement do not move any field.
@@ -121,17 +134,17 @@ impl FromStr for DataLayout {
     type Err = LayoutError;
 
     fn from_str(text: &str) -> Result<DataLayout, LayoutError> {
-        let mut layout = DataLayout { text: text.to_owned(), ..DataLayout::default() };
+        let mut layout = Tables { text: text.to_owned(), ..Tables::default() };
         for part in text.split_terminator('-') {
             layout.apply(part).ok_or_else(|| LayoutError(part.to_owned()))?;
         }
-        Ok(layout)
+        Ok(DataLayout(Arc::new(layout)))
     }
 }
 
 impl fmt::Display for DataLayout {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.text)
+        f.write_str(&self.0.text)
     }
 }
 

@@ -4,7 +4,9 @@ use cranelift_entity::EntityRef;
 
 use super::types::{alike, is_scalar_integer};
 use super::{Check, Subject, Verifier, count, require};
-use crate::{Block, CallFlags, CallSite, CallSiteId, Edge, Llt, Op, Param, ParamFlags, Signature, Value};
+use crate::{
+    Block, CallFlags, CallSite, CallSiteId, Edge, Error, Llt, Op, Param, ParamFlags, Signature, Value,
+};
 
 impl Verifier {
     pub(super) fn terminator(&mut self, subject: Subject, block: Block, inst: Value) -> Check {
@@ -65,7 +67,11 @@ impl Verifier {
             require!(alike(function.ty(case), ty), "each case must be {ty}");
             match function.as_const(case) {
                 Some(number) => self.cases.push(number),
-                None => wide.push(function.constant_bytes(case).ok_or("each case must be a number")?),
+                None => wide.push(
+                    function
+                        .constant_bytes(case)
+                        .ok_or_else(|| Error::invalid("each case must be a number"))?,
+                ),
             }
         }
         require!(are_distinct(&mut self.cases) && are_distinct(&mut wide), "a case appears twice");
@@ -75,7 +81,7 @@ impl Verifier {
     fn invoke(&self, subject: Subject, inst: Value, edges: &[Edge]) -> Check {
         let function = subject.function;
         let site = subject.call_operands(inst)?;
-        let [normal, unwind] = edges else { return Err("`invoke` takes 2 edges".into()) };
+        let [normal, unwind] = edges else { return Err(Error::invalid("`invoke` takes 2 edges")) };
         for Edge { target, args, .. } in edges {
             require!(args.is_empty(), "the edges of `invoke` have no arguments");
             require!(self.predecessors[target.index()] == 1, "{target} must have no other predecessor");
@@ -133,9 +139,12 @@ impl<'a> Subject<'a> {
     fn call_operands(self, inst: Value) -> Check<&'a CallSite> {
         let function = self.function;
         let node = &function[inst];
-        let site =
-            function.calls.get(CallSiteId::from_bits(node.payload())).ok_or("the call has no signature")?;
-        let (&callee, args) = function.operands(inst).split_first().ok_or("the call has no callee")?;
+        let site = function
+            .calls
+            .get(CallSiteId::from_bits(node.payload()))
+            .ok_or_else(|| Error::invalid("the call has no signature"))?;
+        let (&callee, args) =
+            function.operands(inst).split_first().ok_or_else(|| Error::invalid("the call has no callee"))?;
         match node.op {
             Op::Intrinsic => {
                 require!(function[callee].op == Op::External, "an intrinsic is named by an `external`")

@@ -20,7 +20,7 @@ pub fn verify_module(module: &Module) -> Result<()> {
 }
 
 fn kind_of(module: &Module, symbol: Symbol) -> Check<&SymbolKind> {
-    Ok(&module.symbols.get(symbol).ok_or("it names a symbol of another module")?.kind)
+    Ok(&module.symbols.get(symbol).ok_or_else(|| Error::invalid("it names a symbol of another module"))?.kind)
 }
 
 fn symbol(module: &Module, data: &SymbolData) -> Check {

@@ -1,7 +1,7 @@
 //! The type rule of each operation that is neither a call nor a terminator.
 
 use super::{Check, Subject, require};
-use crate::{Llt, Node, Op, OpTraits, ReduceOp, RmwOp, Value};
+use crate::{Error, Llt, Node, Op, OpTraits, ReduceOp, RmwOp, Value};
 
 /// Whether the types are the same, taking a pointer for the integer of its width.
 #[inline]
@@ -61,7 +61,13 @@ impl Subject<'_> {
         let (function, op, ty) = (self.function, node.op, node.ty);
         let arity = op.arity();
         let [a, b, c] = std::array::from_fn(|at| if at < arity { function.ty(node.args[at]) } else { ty });
-        let uniform = || same(a, ty).and_then(|()| same(b, ty)).and_then(|()| same(c, ty));
+        let uniform = || {
+            if [a, b, c] == [ty; 3] {
+                Ok(())
+            } else {
+                [a, b, c].into_iter().try_for_each(|found| same(found, ty))
+            }
+        };
         let second = if op.has(OpTraits::PAIR) { self.second_result(inst)? } else { Llt::VOID };
         let names = op.attribute().names();
         require!(
@@ -162,7 +168,7 @@ impl Subject<'_> {
 
             Param | Result | Alias | Parts | Undef | Const | Bytes | Symbol | External | Slot | Call
             | Intrinsic | InlineAsm | Jump | Branch | Switch | JumpTable | IndirectJump | Invoke | Return
-            | Unreachable => Err(format!("`{op}` cannot stand here").into()),
+            | Unreachable => Err(Error::invalid(format_args!("`{op}` cannot stand here"))),
         }
     }
 
@@ -233,7 +239,7 @@ impl Subject<'_> {
     fn second_result(self, inst: Value) -> Check<Llt> {
         let second = self.function.nodes.get(self.function.result(inst, 1));
         let second = second.filter(|node| node.op == Op::Result && node.args[0] == inst);
-        Ok(second.ok_or("the operation has two results")?.ty)
+        Ok(second.ok_or_else(|| Error::invalid("the operation has two results"))?.ty)
     }
 
     /// Checks that `ty` is a pointer, or an integer as wide as one in address space 0.
