@@ -3,7 +3,7 @@
 use tinsel_mir::cfg::Cfg;
 use tinsel_mir::{Error, Function, Module, Result, Symbol};
 use tinsel_select::optimize::{Grouping, Numbering, Offsets, Origins};
-use tinsel_select::{Observer, Options, Pipeline, Selected, Snapshot, Stage, Tier};
+use tinsel_select::{Observer, Options, Pipeline, Selected, Snapshot, Stage, TargetPasses, Tier};
 
 use crate::Nvptx;
 use crate::architecture::{Architecture, Version, version_among};
@@ -30,13 +30,46 @@ pub struct Functions {
 pub struct PtxCompiler {
     options: Options,
     pipeline: Pipeline<Nvptx>,
+    passes: Passes,
+    buffers: Buffers,
+}
+
+/// The memory of the passes that only this target runs.
+#[derive(Default)]
+struct Passes {
     frame: Frame,
-    cfg: Cfg,
     origins: Origins,
     offsets: Offsets,
     numbering: Numbering,
     grouping: Grouping,
-    buffers: Buffers,
+}
+
+/// Those passes, set up for one function.
+struct Schedule<'a> {
+    passes: &'a mut Passes,
+    module: &'a Module,
+    architecture: Architecture,
+    tier: Tier,
+}
+
+impl TargetPasses for Schedule<'_> {
+    fn before_legalization(&mut self, function: &mut Function, cfg: &mut Cfg) -> Result<()> {
+        let (module, Passes { frame, origins, offsets, numbering, .. }) = (self.module, &mut *self.passes);
+        function.resolve_aliases();
+        cfg.compute(function);
+        frame.lower(module, function, cfg)?;
+        if self.tier == Tier::Optimizing {
+            origins.run(function, cfg, &module.layout, &Knowledge { module, frame });
+            offsets.run(function, cfg);
+            numbering.run(function, cfg);
+        }
+        Ok(())
+    }
+
+    /// Both tiers run this, since it is also what puts a vector that the legalizer split back together.
+    fn after_legalization(&mut self, function: &mut Function, cfg: &Cfg) {
+        self.passes.grouping.run(function, cfg, &self.architecture);
+    }
 }
 
 impl PtxCompiler {
@@ -45,12 +78,7 @@ impl PtxCompiler {
         Ok(PtxCompiler {
             options: options.clone(),
             pipeline: Pipeline::new(options)?,
-            frame: Frame::default(),
-            cfg: Cfg::default(),
-            origins: Origins::default(),
-            offsets: Offsets::default(),
-            numbering: Numbering::default(),
-            grouping: Grouping::default(),
+            passes: Passes::default(),
             buffers: Buffers::default(),
         })
     }
@@ -88,18 +116,11 @@ impl PtxCompiler {
             // Only the front end knows what the inline PTX needs.
             output.version = output.version.max(version_among(&module.cpus[own].features));
         }
-        function.resolve_aliases();
-        self.cfg.compute(function);
-        self.frame.lower(module, function, &self.cfg)?;
-        if self.options.tier == Tier::Optimizing {
-            self.origins.run(function, &self.cfg, &module.layout, &Knowledge { module, frame: &self.frame });
-            self.offsets.run(function, &self.cfg);
-            self.numbering.run(function, &self.cfg);
-        }
-        let mut group = |function: &mut Function, cfg: &Cfg| self.grouping.run(function, cfg, &architecture);
+        let mut schedule =
+            Schedule { passes: &mut self.passes, module, architecture, tier: self.options.tier };
         let Selected { machine, cfg, .. } =
-            self.pipeline.select_refined(module, function, observer, &mut group)?;
-        let (frame, buffers) = (&self.frame, &mut self.buffers);
+            self.pipeline.select_with(module, function, observer, &mut schedule)?;
+        let (frame, buffers) = (&self.passes.frame, &mut self.buffers);
         FunctionPrinter { module, function, machine, cfg, frame, architecture, buffers, output }.print()
     }
 }

@@ -1,6 +1,6 @@
 //! Tinsel's target for NVIDIA GPUs: generic MIR in, PTX text out.
 //!
-//! A function's parameters, results and calls first become loads and stores of `.param` variables. The shared
+//! A function's parameters, results and calls become loads and stores of `.param` variables. The shared
 //! legalizer and selector then run over the rules in `rules/`, and the result is printed with its virtual
 //! registers, since the driver allocates the real ones.
 

@@ -35,6 +35,10 @@ impl VectorAccess for Architecture {
         if self.has_wide_accesses() && space == space::GLOBAL && !access.is_uniform() { 32 } else { 16 }
     }
 
+    fn overlap(&self, a: u32, b: u32) -> bool {
+        matches!((a.min(b), a.max(b)), (space::GENERIC, _) | (space::SHARED, space::CLUSTER))
+    }
+
     fn load(
         &self,
         cursor: &mut BlockEnd,

@@ -40,6 +40,19 @@ pub struct Selected<'a, T: Target> {
     pub state: T::State,
 }
 
+/// A target's own passes over generic MIR, for [`Pipeline::select_with`]. `()` has none.
+pub trait TargetPasses {
+    /// Runs after the shared optimizer. `cfg` is scratch space.
+    fn before_legalization(&mut self, _function: &mut Function, _cfg: &mut Cfg) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs just before selection. It must keep the function's edges as `cfg` has them.
+    fn after_legalization(&mut self, _function: &mut Function, _cfg: &Cfg) {}
+}
+
+impl TargetPasses for () {}
+
 impl<T: Target> Pipeline<T> {
     /// A context for compilations with `options`. It fails if they name an unknown CPU or feature.
     pub fn new(options: &Options) -> Result<Pipeline<T>> {
@@ -63,21 +76,22 @@ impl<T: Target> Pipeline<T> {
         function: &mut Function,
         observer: &mut dyn Observer,
     ) -> Result<Selected<'_, T>> {
-        self.select_refined(module, function, observer, &mut |_, _| {})
+        self.select_with(module, function, observer, &mut ())
     }
 
-    /// [`select`](Self::select), with a last pass over the legal function, which must keep its edges.
-    pub fn select_refined(
+    /// [`select`](Self::select), with a target's own passes around legalization.
+    pub fn select_with(
         &mut self,
         module: &Module,
         function: &mut Function,
         observer: &mut dyn Observer,
-        refine: &mut dyn FnMut(&mut Function, &Cfg),
+        passes: &mut impl TargetPasses,
     ) -> Result<Selected<'_, T>> {
         let cpu = self.cpu_for(module, function)?;
         let (cpu, options) = (&self.cpus[cpu], &self.options);
         T::prepare(function, module, cpu, options)?;
         self.optimizer.run(function, &mut self.cfg, options.tier, T::TUNING);
+        passes.before_legalization(function, &mut self.cfg)?;
         if options.self_check {
             verify_after("optimization", module, function)?;
         }
@@ -87,7 +101,7 @@ impl<T: Target> Pipeline<T> {
         observer.after(Stage::Legalize, Snapshot::Generic(function));
 
         self.cfg.compute(function);
-        refine(function, &self.cfg);
+        passes.after_legalization(function, &self.cfg);
         let memory = (std::mem::take(&mut self.machine), std::mem::take(&mut self.buffers));
         let state;
         (state, self.machine, self.buffers) =

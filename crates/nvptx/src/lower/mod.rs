@@ -1,4 +1,4 @@
-//! Rewrites what is peculiar to NVPTX as plain generic MIR, before anything else runs.
+//! Rewrites what is peculiar to NVPTX as plain generic MIR, ahead of the legalizer.
 
 mod byval;
 mod calls;

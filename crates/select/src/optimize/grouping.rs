@@ -23,6 +23,9 @@ pub trait VectorAccess {
     /// The most bytes that an access like this one can cover in `space`.
     fn widest(&self, space: u32, access: Access) -> u32;
 
+    /// Whether two different address spaces can reach the same memory.
+    fn overlap(&self, a: u32, b: u32) -> bool;
+
     /// Emits a load of elements of these types, and appends them to `lanes`.
     fn load(
         &self,
@@ -35,6 +38,12 @@ pub trait VectorAccess {
 
     /// Emits a store of `lanes`.
     fn store(&self, cursor: &mut BlockEnd, lanes: &[Value], address: Value, access: Access);
+}
+
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    function: &'a Function,
+    target: &'a dyn VectorAccess,
 }
 
 /// A plain load or store.
@@ -83,18 +92,11 @@ impl Touch {
     }
 
     /// Whether the two must stay in order.
-    fn conflicts_with(&self, other: &Touch) -> bool {
-        let is_invariant = |touch: &Touch| !touch.is_store && touch.access.is_invariant();
-        if !(self.is_store || other.is_store) || is_invariant(self) || is_invariant(other) {
-            false
-        } else if self.key == other.key {
-            self.offset < other.offset + other.bytes && other.offset < self.offset + self.bytes
-        } else {
-            let spaces = [self.space(), other.space()];
-            let are_slots = self.key.op == Op::Slot && other.key.op == Op::Slot;
-            !(are_slots && self.key.payload() != other.key.payload())
-                && (spaces[0] == spaces[1] || spaces.contains(&0))
-        }
+    fn conflicts_with(&self, other: &Touch, Context { function, target }: Context) -> bool {
+        let [ours, theirs] = [self.space(), other.space()];
+        (self.is_store || other.is_store)
+            && (ours == theirs || target.overlap(ours, theirs))
+            && function.may_alias(self.inst, other.inst)
     }
 
     fn chains_with(&self, other: &Touch) -> bool {
@@ -128,7 +130,7 @@ pub struct Grouping {
 }
 
 impl Grouping {
-    /// Rewrites `function`, in which address spaces other than 0 are disjoint.
+    /// Rewrites `function`.
     pub fn run(&mut self, function: &mut Function, cfg: &Cfg, target: &dyn VectorAccess) {
         self.find_live(function, cfg);
         self.is_merged.clear();
@@ -138,7 +140,7 @@ impl Grouping {
                 let inst = function.order.items[position];
                 match Touch::new(function, inst, position) {
                     Some(touch) => self.touches.push(touch),
-                    None if is_barrier(function, inst) => self.plan(target),
+                    None if is_barrier(function, inst) => self.plan(Context { function, target }),
                     None => {}
                 }
             }
@@ -166,23 +168,23 @@ impl Grouping {
         }
     }
 
-    fn plan(&mut self, target: &dyn VectorAccess) {
+    fn plan(&mut self, context: Context) {
         if self.touches.len() > 1 {
-            self.sweep(false, target);
+            self.sweep(false, context);
             self.touches.sort_unstable_by_key(|touch| touch.position);
-            self.sweep(true, target);
+            self.sweep(true, context);
         }
         self.touches.clear();
     }
 
     /// Gathers the stores, or else the loads, into chains.
-    fn sweep(&mut self, stores: bool, target: &dyn VectorAccess) {
+    fn sweep(&mut self, stores: bool, context: Context) {
         for index in 0..self.touches.len() {
             let touch = self.touches[index];
             for at in (0..self.chains.len()).rev() {
                 let (chain, touches) = (&mut self.chains[at], &self.touches);
                 let conflicts = |others: &[u32]| {
-                    others.iter().any(|&other| touches[other as usize].conflicts_with(&touch))
+                    others.iter().any(|&other| touches[other as usize].conflicts_with(&touch, context))
                 };
                 let first = &touches[chain.members[0] as usize];
                 let must_end = match (stores, touch.is_store) {
@@ -194,21 +196,21 @@ impl Grouping {
                     }
                 };
                 if must_end || chain.members.len() + chain.passed.len() >= MAX_CHAIN_LEN {
-                    self.close(at, target);
+                    self.close(at, context);
                 }
             }
             if touch.is_store == stores {
-                self.join(index, target);
+                self.join(index, context);
             }
         }
-        (0..self.chains.len()).rev().for_each(|at| self.close(at, target));
+        (0..self.chains.len()).rev().for_each(|at| self.close(at, context));
     }
 
-    fn join(&mut self, index: usize, target: &dyn VectorAccess) {
+    fn join(&mut self, index: usize, context: Context) {
         let fits = |chain: &Chain| self.touches[chain.members[0] as usize].chains_with(&self.touches[index]);
         let at = self.chains.iter().position(fits).unwrap_or_else(|| {
             if self.chains.len() == MAX_CHAINS {
-                self.close(0, target);
+                self.close(0, context);
             }
             self.chains.push(Chain::default());
             self.chains.len() - 1
@@ -217,7 +219,7 @@ impl Grouping {
     }
 
     /// Ends a chain, and cuts it into the widest groups that are aligned.
-    fn close(&mut self, chain: usize, target: &dyn VectorAccess) {
+    fn close(&mut self, chain: usize, context: Context) {
         let mut members = self.chains.remove(chain).members;
         members.sort_unstable_by_key(|&member| (self.touches[member as usize].offset, member));
         members.dedup_by_key(|member| self.touches[*member as usize].offset);
@@ -229,7 +231,8 @@ impl Grouping {
             let first = &mut self.touches[first as usize];
             let implied = witness.access.align().at_offset(first.offset.abs_diff(witness.offset));
             first.access = first.access.with_align(first.access.align().max(implied));
-            let bytes = first.access.align().bytes().min(target.widest(first.space(), first.access).into());
+            let bytes =
+                first.access.align().bytes().min(context.target.widest(first.space(), first.access).into());
             let most = bytes as usize / first.bytes as usize;
             let group;
             (group, rest) = rest.split_at(self.group_len(&rest[..most.clamp(1, rest.len())]));

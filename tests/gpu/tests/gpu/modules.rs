@@ -69,7 +69,7 @@ fn the_gpu_is_the_options_or_else_the_modules_or_else_sm_75() {
                 define void @new() "target-cpu"="sm_86" "target-features"="+ptx80,+sm_86" { ret void }"#;
     assert_eq!(header(&compile(ir, "sm_90", Tier::Fast)), "7.8 sm_90");
     assert_eq!(header(&compile(ir, "", Tier::Fast)), "7.1 sm_86");
-    assert_eq!(header(&compile("", "", Tier::Fast)), "6.3 sm_75");
+    assert_eq!(header(&compile("define ptx_kernel void @k() { ret void }", "", Tier::Fast)), "6.3 sm_75");
     assert!(compile("", "sm_75,+ptx80", Tier::Fast).starts_with(".version 8.0"));
 }
 
