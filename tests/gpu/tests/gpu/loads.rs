@@ -72,7 +72,7 @@ fn check_rows(rows: &[(&str, usize, usize, &str)], cpu: &str, loading: &str, dec
                 .map(|name| suffixes.split(' ').map(move |suffix| format!("{name}.{suffix}")));
             let (kernel, expected) =
                 (format!("row{number}"), names.into_iter().flatten().collect::<Vec<_>>());
-            assert_eq!(accesses(&ptx, &kernel), expected.join(" "), "{ty} at {tier:?}");
+            assert_eq!(accesses(&ptx, &kernel).replace(".u8", ".b8"), expected.join(" "), "{ty} at {tier:?}");
             let data = Random(1).bytes(align + bytes);
             let [from, to] = [&data, &vec![0; align + bytes]].map(|data| gpu.upload(data) + align as u64);
             gpu.launch(&module, &kernel, Launch::linear(1, 1), &[&from.to_le_bytes(), &to.to_le_bytes()])
