@@ -61,29 +61,16 @@ impl Writer<'_> {
         match (&global.kind, &mut module.symbols[symbol].kind) {
             (&GlobalKind::Variable { initializer: Some(initializer) }, SymbolKind::Data { contents, .. }) => {
                 self.write(initializer, global.ty)?;
-                let data = contents.insert(std::mem::take(&mut self.data));
-                ensure!(
-                    global.linkage != Linkage::Common || *data == Data::default(),
-                    "a common variable must be zero"
-                );
+                *contents = Some(std::mem::take(&mut self.data));
             }
             (&GlobalKind::Alias { target: id }, SymbolKind::Alias { target, offset }) => {
                 (*target, *offset) = self.place(id)?
             }
-            (&GlobalKind::IFunc { resolver: id }, SymbolKind::IFunc { resolver }) => {
-                *resolver = self.place(id)?.0
-            }
+            (&GlobalKind::IFunc { resolver: id }, SymbolKind::IFunc { resolver }) => match self.place(id)? {
+                (function, 0) => *resolver = function,
+                _ => bail!("a resolver must be a function"),
+            },
             _ => {}
-        }
-        let SymbolKind::Data { contents: Some(data), .. } = &module.symbols[symbol].kind else {
-            return Ok(());
-        };
-        let mut named = data.relocs.iter().flat_map(|reloc| [reloc.target].into_iter().chain(reloc.minus));
-        if let Some(local) = named.find(|&target| module.symbols[target].tls.is_some()) {
-            return Err(unsupported!(
-                "the address of the thread-local `@{}` in data",
-                module.symbols[local].display_name()
-            ));
         }
         Ok(())
     }

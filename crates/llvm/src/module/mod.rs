@@ -145,5 +145,6 @@ pub(crate) fn translate(units: &[&Unit], plan: &Plan, cpu: &str) -> Result<(Modu
             .map_err(|error| in_input(index, error))?;
     }
     symbols::resolve_aliases(&mut module)?;
+    tinsel_mir::verify_module(&module)?;
     Ok((module, all))
 }

@@ -122,12 +122,6 @@ fn describe(unit: &Unit, global: &Global, number: usize) -> Result<SymbolData> {
         ir::Linkage::Weak => Linkage::Weak,
         ir::Linkage::Common => Linkage::Common,
     };
-    ensure!(
-        defined || matches!(linkage, Linkage::External | Linkage::Weak),
-        "a declaration cannot be {linkage}"
-    );
-    let is_variable = matches!(global.kind, GlobalKind::Variable { .. });
-    ensure!(is_variable || linkage != Linkage::Common, "only a variable can be common");
     // A first byte of 1 asks that the name be left as it is, which on ELF every name is.
     let name: Box<[u8]> = match global.name.strip_prefix(b"\x01").unwrap_or(&global.name) {
         [] if !linkage.is_local() => format!("__unnamed_{number}").into_bytes().into(),
@@ -155,7 +149,7 @@ fn describe(unit: &Unit, global: &Global, number: usize) -> Result<SymbolData> {
     })
 }
 
-/// Points each alias past any other aliases, at a definition.
+/// Points each alias past any other aliases.
 pub(super) fn resolve_aliases(module: &mut Module) -> Result<()> {
     let mut chain = Vec::new();
     let mut seen = FxHashSet::default();
@@ -168,13 +162,6 @@ pub(super) fn resolve_aliases(module: &mut Module) -> Result<()> {
         }
         let mut total = 0i64;
         while let Some((alias, offset)) = chain.pop() {
-            let is_definition = module.symbols[end].is_defined()
-                && !matches!(module.symbols[end].kind, SymbolKind::Label { .. });
-            ensure!(
-                is_definition,
-                "the alias `@{}` must name a definition",
-                module.symbols[alias].display_name()
-            );
             seen.remove(&alias);
             total = total.wrapping_add(offset);
             module.symbols[alias].kind = SymbolKind::Alias { target: end, offset: total };
