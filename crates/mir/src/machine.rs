@@ -213,7 +213,8 @@ pub struct Constant {
 /// A function after selection.
 ///
 /// Blocks are in the order of [`Cfg`](crate::cfg::Cfg), so a definition comes before its uses, and a block's
-/// number is its position there. Instructions and edges are stored in that order too.
+/// number is its position there. Instructions and edges are stored in that order too, without gaps, and even an
+/// empty list starts where the one before it ends.
 ///
 /// The function's arguments, an invoke's results and an exception arrive in fixed registers: the first
 /// instruction of the block that receives them has a fixed def for each.

@@ -1,21 +1,22 @@
 //! Register allocation for machine MIR in SSA form.
 //!
-//! One backward pass over the instructions and one over the blocks find what lies ahead of each value. One
-//! forward walk then chooses the registers, and the stores and slots of what did not fit are settled last.
-//! [`check`] proves the result right.
+//! A backward pass finds what lies ahead of each value, a forward walk chooses the registers, and the stores and
+//! slots of what did not fit are settled last. The [`Effort`] says how much the first finds out and how carefully
+//! the second weighs it. [`check`] proves the result right.
 
 mod allocation;
 mod check;
-mod outlook;
-mod scan;
+mod fast;
 mod shuffle;
 mod slots;
 mod spill;
+mod state;
+mod thorough;
 mod values;
 mod walk;
 
-use tinsel_mir::cfg::{Cfg, Dominators};
-use tinsel_mir::machine::MachineFunction;
+use tinsel_mir::cfg::Cfg;
+use tinsel_mir::machine::{MachineFunction, VReg};
 use tinsel_mir::{Error, Result};
 use tinsel_regbank::{RegSet, RegisterFile};
 
@@ -43,36 +44,25 @@ pub enum Effort {
     Thorough,
 }
 
-impl Effort {
-    /// How many values that outlive their blocks have exact liveness at any one point.
-    fn max_lanes(self) -> usize {
-        match self {
-            Effort::Fast => 192,
-            Effort::Thorough => 512,
-        }
-    }
-}
-
 /// The register allocator. It keeps its memory from one function to the next.
 #[derive(Debug, Default)]
 pub struct Allocator {
     values: Vec<Value>,
-    facts: scan::Facts,
-    table: outlook::Table,
     record: walk::Record,
-    dominators: Dominators,
+    calls: fast::Calls,
+    analyses: thorough::Analyses,
     spiller: spill::Spiller,
     packer: slots::SlotPacker,
     allocation: Allocation,
 }
 
 impl Allocator {
-    /// Chooses the register of each operand of `function`, whose blocks and edges are those of `cfg`, and adds
-    /// the spill slots that it needs.
+    /// Chooses the register of each operand of `function`, and adds the spill slots that it needs. Its blocks and
+    /// edges must be those of `cfg`, and each definition must dominate its uses, as the verifier has it.
     ///
     /// # Errors
     ///
-    /// If a definition does not dominate a use, or an instruction's constraints cannot be met.
+    /// If an instruction's constraints cannot be met.
     pub fn allocate(
         &mut self,
         function: &mut MachineFunction,
@@ -80,41 +70,44 @@ impl Allocator {
         environment: &Environment,
         effort: Effort,
     ) -> Result<()> {
-        let Some(last) = cfg.positions().last() else { return Err(Error::invalid("it has no blocks")) };
+        let Some(last) = cfg.positions().next_back() else { return Err(Error::invalid("it has no blocks")) };
         if (function.blocks.len(), function.edges.items.len()) != (cfg.order().len(), cfg.edges(last).end) {
             return Err(Error::internal("selection changed the control-flow graph"));
         }
-        self.values.clear();
-        self.values.extend(function.vregs.iter().map(|(vreg, data)| Value::new(vreg, data)));
-        let mut values = Values(&mut self.values);
-        self.facts.scan(function, cfg, &mut values);
-        self.table.compute(function, cfg, &self.facts, &mut values, effort.max_lanes());
+        let Allocator { values, record, calls, analyses, spiller, packer, allocation } = self;
+        values.clear();
+        values.extend(
+            function.vregs.values().zip(0..).map(|(data, nth)| Value::new(VReg::from_bits(nth), data)),
+        );
 
         let mut operands = std::mem::take(&mut function.operands.items);
-        let analyses = walk::Analyses { cfg, facts: &mut self.facts, table: &self.table, values };
-        let walked =
-            walk::run(function, &mut operands, analyses, environment, &mut self.record, &mut self.allocation);
+        let mut job = walk::Job {
+            function,
+            operands: &mut operands,
+            cfg,
+            environment: *environment,
+            values: Values(values),
+            record,
+            allocation,
+        };
+        job.prepare();
+        let walked = match effort {
+            Effort::Fast => fast::run(job, calls),
+            Effort::Thorough => thorough::run(job, analyses, &mut spiller.stores),
+        };
         function.operands.items = operands;
         walked?;
 
-        self.allocation.slots.clear();
-        if !self.record.stores.is_empty() || !self.record.reads.is_empty() || self.record.is_read_too_early {
-            self.place_stores(function, cfg)?;
+        allocation.slots.clear();
+        if effort == Effort::Fast {
+            spiller.store_at_definitions(&record.spilled, values, allocation);
         }
-        self.packer.run(function, cfg, &self.facts, &self.values, environment.file, &mut self.allocation);
-        Ok(())
-    }
-
-    fn place_stores(&mut self, function: &MachineFunction, cfg: &Cfg) -> Result<()> {
-        self.dominators.compute(cfg);
-        let (dominators, values) = (&self.dominators, &Values(&mut self.values));
-        // On a path without its definition a value is in no register, so its slot is read.
-        let is_dominated = |&(vreg, block)| dominators.dominates(values[vreg].block, block);
-        if self.record.is_read_too_early || !self.record.reads.iter().all(is_dominated) {
-            return Err(Error::invalid("a value is used where its definition does not dominate"));
+        if !spiller.stores.is_empty() {
+            spiller.insert(values, allocation);
         }
-        let context = spill::Context { function, cfg, dominators, facts: &self.facts, values };
-        self.spiller.run(&context, &mut self.record, &mut self.allocation);
+        if !record.spilled.is_empty() || record.shuffle.scratch_classes().len() != 0 {
+            packer.run(function, cfg, values, record, environment.file, allocation);
+        }
         Ok(())
     }
 

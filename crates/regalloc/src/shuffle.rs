@@ -1,4 +1,5 @@
-//! Orders a set of copies that must seem to happen at once.
+//! Orders a set of copies that must seem to happen at once: first those into slots, then those between registers,
+//! then the other ones into registers.
 
 use cranelift_entity::EntityRef;
 use tinsel_mir::StackSlot;
@@ -6,30 +7,7 @@ use tinsel_mir::machine::VReg;
 use tinsel_regbank::{ClassId, PReg, RegSet};
 
 use crate::Edit;
-
-/// A register, a family's slot or a scratch slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Place(u32);
-
-impl Place {
-    #[inline]
-    pub(crate) fn register(register: PReg) -> Place {
-        Place(register.index() as u32)
-    }
-
-    #[inline]
-    pub(crate) fn slot(slot: StackSlot) -> Place {
-        Place(PReg::LIMIT as u32 + slot.as_u32())
-    }
-
-    #[inline]
-    fn open(self) -> Result<PReg, StackSlot> {
-        match self.0.checked_sub(PReg::LIMIT as u32) {
-            None => Ok(PReg(self.0 as u8)),
-            Some(slot) => Err(StackSlot::from_u32(slot)),
-        }
-    }
-}
+use crate::state::best_of;
 
 /// Names a family's slot until [`slots`](crate::slots) has laid them out.
 #[inline]
@@ -37,228 +15,286 @@ pub(crate) fn family_slot(family: VReg) -> StackSlot {
     StackSlot::from_u32(family.as_u32())
 }
 
-/// Each class has a scratch slot to break a cycle with, and one to borrow a register with. They are named by the
-/// numbers after the families'.
-pub(crate) const SCRATCH_SLOTS: usize = 2;
-
 /// Where a copy gets its value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Origin {
-    /// A place, and the class of the value there.
-    Place(Place, ClassId),
+    Register(PReg),
+    /// A slot, and the class of the value there.
+    Slot(StackSlot, ClassId),
     /// An index into `MachineFunction::constants`.
     Constant(u32),
 }
 
+impl Origin {
+    /// The edit that puts the value in `to`, which is to hold one of `class`.
+    #[inline]
+    pub(crate) fn edit(self, to: PReg, class: ClassId) -> Edit {
+        match self {
+            Origin::Register(from) => Edit::Move { class, from, to },
+            Origin::Slot(slot, class) => Edit::Reload { class, slot, to },
+            Origin::Constant(constant) => Edit::Materialize { constant, to },
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
-struct Transfer {
+struct Store {
     from: Origin,
-    to: Place,
+    slot: StackSlot,
     class: ClassId,
     is_done: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Traffic {
-    /// How many transfers have yet to read the place.
+    /// How many stores have yet to read the slot.
     readers: u32,
-    /// One more than the index of the transfer that has yet to write it.
+    /// One more than the index of the store that has yet to write it.
     writer: u32,
+}
+
+/// What a scratch slot is for. One of each kind and class serves the whole function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Errand {
+    BreakCycle,
+    BorrowRegister,
+    /// Keeps the value for a register while its own slot is overwritten.
+    AwaitLoad(PReg),
 }
 
 /// The registers that a shuffle may use for its own ends.
 pub(crate) struct Room<'a> {
     /// The allocatable registers of each class.
     pub classes: &'a [RegSet],
-    /// Those that are worth writing rather than going through memory.
-    pub cheap: RegSet,
-    /// Those that no transfer writes and whose values must survive.
-    pub kept: RegSet,
+    /// Those that hold nothing that must survive, and are worth writing rather than going through memory.
+    pub spare: RegSet,
     /// The class of the value in a register before the shuffle.
     pub class_in: &'a dyn Fn(PReg) -> Option<ClassId>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Shuffle {
-    transfers: Vec<Transfer>,
-    /// By place. It is all zeros between shuffles.
+    /// For each register in `moves`, its source and class.
+    sources: [(PReg, ClassId); PReg::LIMIT],
+    /// For each register in `loads`, its edit.
+    fills: [Edit; PReg::LIMIT],
+    moves: RegSet,
+    loads: RegSet,
+    /// The registers that moves and stores read.
+    read: RegSet,
+    stores: Vec<Store>,
+    /// By slot. It is all zeros between shuffles.
     traffic: Vec<Traffic>,
-    first_scratch_slot: usize,
-    /// The registers that transfers have yet to read, and those that hold their results.
-    sources: RegSet,
-    results: RegSet,
-    result_classes: Vec<ClassId>,
-    edits: Vec<Edit>,
+    /// Scratch slots are named by the numbers after the families'.
+    families: usize,
+    scratch_slots: Vec<(Errand, ClassId)>,
     /// Every register that shuffles have written in this function.
     pub written: RegSet,
 }
 
-impl Shuffle {
-    pub(crate) fn prepare(&mut self, vregs: usize, classes: usize) {
-        self.transfers.clear();
-        self.first_scratch_slot = vregs;
-        let places = PReg::LIMIT + vregs + classes * SCRATCH_SLOTS;
-        if self.traffic.len() < places {
-            self.traffic = vec![Traffic::default(); places.next_power_of_two()];
+impl Default for Shuffle {
+    fn default() -> Shuffle {
+        Shuffle {
+            sources: [(PReg(0), ClassId(0)); PReg::LIMIT],
+            fills: [Edit::Materialize { constant: 0, to: PReg(0) }; PReg::LIMIT],
+            moves: RegSet::EMPTY,
+            loads: RegSet::EMPTY,
+            read: RegSet::EMPTY,
+            stores: Vec::new(),
+            traffic: Vec::new(),
+            families: 0,
+            scratch_slots: Vec::new(),
+            written: RegSet::EMPTY,
         }
-        self.result_classes.resize(PReg::LIMIT, ClassId(0));
-        self.written = RegSet::EMPTY;
+    }
+}
+
+impl Shuffle {
+    pub(crate) fn prepare(&mut self, families: usize) {
+        (self.moves, self.loads, self.read, self.written) = Default::default();
+        self.stores.clear();
+        self.scratch_slots.clear();
+        self.families = families;
+    }
+
+    /// The class of each scratch slot, in the order of their names.
+    pub(crate) fn scratch_classes(&self) -> impl ExactSizeIterator<Item = ClassId> {
+        self.scratch_slots.iter().map(|slot| slot.1)
     }
 
     /// Adds a copy into `to`, which is to hold a value of `class`. No other copy may write there.
     #[inline]
-    pub(crate) fn add(&mut self, from: Origin, to: Place, class: ClassId) {
-        self.transfers.push(Transfer { from, to, class, is_done: false });
+    pub(crate) fn fill(&mut self, from: Origin, to: PReg, class: ClassId) {
+        if let Origin::Register(from) = from {
+            self.sources[to.index()] = (from, class);
+            self.moves.insert(to);
+            self.read.insert(from);
+        } else {
+            self.fills[to.index()] = from.edit(to, class);
+            self.loads.insert(to);
+        }
+    }
+
+    /// Adds a copy into `slot`, likewise.
+    pub(crate) fn store(&mut self, from: Origin, slot: StackSlot, class: ClassId) {
+        if let Origin::Register(from) = from {
+            self.read.insert(from);
+        }
+        self.stores.push(Store { from, slot, class, is_done: false });
     }
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.transfers.is_empty()
+        (self.moves | self.loads).is_empty() & self.stores.is_empty()
     }
 
     /// Makes edits of the copies, and forgets those.
-    pub(crate) fn finish(&mut self, room: &Room) -> &[Edit] {
-        self.edits.clear();
-        (self.sources, self.results) = (RegSet::EMPTY, RegSet::EMPTY);
-        for at in 0..self.transfers.len() {
-            self.traffic[self.transfers[at].to.0 as usize].writer = at as u32 + 1;
-            self.hold(self.transfers[at].from);
+    #[inline]
+    pub(crate) fn finish(&mut self, room: &Room, mut emit: impl FnMut(Edit)) {
+        if !self.stores.is_empty() {
+            self.run_stores(room, &mut emit);
         }
-        let mut left = self.transfers.len();
-        for at in 0..self.transfers.len() {
-            left -= self.run_chain(at, room);
+        let (moves, loads) = (std::mem::take(&mut self.moves), std::mem::take(&mut self.loads));
+        let mut read = std::mem::take(&mut self.read);
+        self.written |= moves | loads;
+        let mut pending = moves;
+        while !pending.is_empty() {
+            let ready = pending - read;
+            pending &= read;
+            for to in ready.iter() {
+                let (from, class) = self.sources[to.index()];
+                emit(Edit::Move { class, from, to });
+            }
+            let still_read: RegSet = pending.iter().map(|to| self.sources[to.index()].0).collect();
+            if ready.is_empty() && (pending - still_read).is_empty() {
+                pending -= self.run_cycle(best_of(pending), room.spare - moves, room, &mut emit);
+            }
+            read = still_read;
+        }
+        loads.iter().for_each(|to| emit(self.fills[to.index()]));
+    }
+
+    /// Runs the cycle of moves through `first`, and gives its registers.
+    #[cold]
+    fn run_cycle(&mut self, first: PReg, spare: RegSet, room: &Room, emit: &mut dyn FnMut(Edit)) -> RegSet {
+        let mut last = first;
+        while self.sources[last.index()].0 != first {
+            last = self.sources[last.index()].0;
+        }
+        let class = self.sources[last.index()].1;
+        let aside = match (room.classes[usize::from(class.0)] & spare).first() {
+            Some(to) => {
+                self.written.insert(to);
+                emit(Edit::Move { class, from: first, to });
+                Origin::Register(to)
+            }
+            None => {
+                let slot = self.scratch_slot(Errand::BreakCycle, class);
+                emit(Edit::Spill { class, from: first, slot });
+                Origin::Slot(slot, class)
+            }
+        };
+        let (mut to, mut cycle) = (first, RegSet::only(last));
+        while to != last {
+            let (from, class) = self.sources[to.index()];
+            emit(Edit::Move { class, from, to });
+            cycle.insert(to);
+            to = from;
+        }
+        emit(aside.edit(last, class));
+        cycle
+    }
+
+    fn scratch_slot(&mut self, errand: Errand, class: ClassId) -> StackSlot {
+        let known = self.scratch_slots.iter().position(|&slot| slot == (errand, class));
+        let nth = known.unwrap_or_else(|| {
+            self.scratch_slots.push((errand, class));
+            self.scratch_slots.len() - 1
+        });
+        StackSlot::new(self.families + nth)
+    }
+
+    fn run_stores(&mut self, room: &Room, emit: &mut dyn FnMut(Edit)) {
+        if self.traffic.len() < self.families {
+            self.traffic = vec![Traffic::default(); self.families.next_power_of_two()];
+        }
+        for (at, store) in self.stores.iter().enumerate() {
+            self.traffic[store.slot.index()].writer = at as u32 + 1;
+            if let Origin::Slot(slot, _) = store.from {
+                self.traffic[slot.index()].readers += 1;
+            }
+        }
+        let spare = room.spare - self.read;
+        for to in self.loads.iter() {
+            let Edit::Reload { class, slot, .. } = self.fills[to.index()] else { continue };
+            if self.traffic[slot.index()].writer == 0 {
+                continue;
+            }
+            let aside = self.scratch_slot(Errand::AwaitLoad(to), class);
+            self.copy_to_slot(Origin::Slot(slot, class), aside, class, spare, room, emit);
+            self.fills[to.index()] = Edit::Reload { class, slot: aside, to };
+        }
+        for at in 0..self.stores.len() {
+            if !self.stores[at].is_done && self.traffic[self.stores[at].slot.index()].readers == 0 {
+                self.run_chain(Some(at), spare, room, emit);
+            }
         }
         // Only cycles are left.
-        let mut at = 0;
-        while left > 0 {
-            if !self.transfers[at].is_done {
-                let next = self.set_aside(at, room);
-                left -= self.run_chain(next, room);
-            }
-            at += 1;
-        }
-        self.transfers.clear();
-        &self.edits
-    }
-
-    #[inline]
-    fn hold(&mut self, origin: Origin) {
-        if let Origin::Place(place, _) = origin {
-            self.traffic[place.0 as usize].readers += 1;
-            if let Ok(register) = place.open() {
-                self.sources.insert(register);
+        for at in 0..self.stores.len() {
+            if let Store { from: from @ Origin::Slot(_, class), is_done: false, .. } = self.stores[at] {
+                let aside = self.scratch_slot(Errand::BreakCycle, class);
+                self.copy_to_slot(from, aside, class, spare, room, emit);
+                self.stores[at].from = Origin::Slot(aside, class);
+                let next = self.release(from);
+                self.run_chain(next, spare, room, emit);
             }
         }
+        self.stores.clear();
     }
 
-    /// Gives the transfer that may now write `origin`.
-    #[inline]
+    /// Runs a store whose slot is no longer needed, then the one that was waiting for that, and so on.
+    fn run_chain(&mut self, mut next: Option<usize>, spare: RegSet, room: &Room, emit: &mut dyn FnMut(Edit)) {
+        while let Some(at) = next {
+            let Store { from, slot, class, .. } = self.stores[at];
+            self.stores[at].is_done = true;
+            self.traffic[slot.index()].writer = 0;
+            self.copy_to_slot(from, slot, class, spare, room, emit);
+            next = self.release(from);
+        }
+    }
+
+    /// Gives the store that may now write `origin`.
     fn release(&mut self, origin: Origin) -> Option<usize> {
-        let Origin::Place(place, _) = origin else { return None };
-        let traffic = &mut self.traffic[place.0 as usize];
+        let Origin::Slot(slot, _) = origin else { return None };
+        let traffic = self.traffic[..self.families].get_mut(slot.index())?;
         traffic.readers -= 1;
-        if traffic.readers != 0 {
-            return None;
-        }
-        if let Ok(register) = place.open() {
-            self.sources.remove(register);
-        }
-        (traffic.writer as usize).checked_sub(1)
+        (traffic.writer as usize).checked_sub(1).filter(|_| traffic.readers == 0)
     }
 
-    /// Runs a transfer if its target is no longer needed, then the one that was waiting for that, and so on.
-    /// Gives their number.
-    #[inline]
-    fn run_chain(&mut self, mut at: usize, room: &Room) -> usize {
-        let transfer = self.transfers[at];
-        if transfer.is_done || self.traffic[transfer.to.0 as usize].readers != 0 {
-            return 0;
-        }
-        for count in 1.. {
-            let Transfer { from, to, class, .. } = self.transfers[at];
-            self.transfers[at].is_done = true;
-            self.traffic[to.0 as usize].writer = 0;
-            self.copy(from, to, class, room);
-            if let Ok(register) = to.open() {
-                self.results.insert(register);
-            }
-            match self.release(from) {
-                Some(next) => at = next,
-                None => return count,
-            }
-        }
-        0
-    }
-
-    /// Opens the cycle through a transfer by moving its source elsewhere. Gives the transfer that can then run.
-    fn set_aside(&mut self, at: usize, room: &Room) -> usize {
-        let from = self.transfers[at].from;
-        let Origin::Place(_, class) = from else { return at };
-        let aside = self.spare(class, room).map_or(Place::slot(self.scratch_slot(class, 0)), Place::register);
-        self.copy(from, aside, class, room);
-        self.transfers[at].from = Origin::Place(aside, class);
-        self.hold(self.transfers[at].from);
-        self.release(from).unwrap_or(at)
-    }
-
-    fn spare(&self, class: ClassId, room: &Room) -> Option<PReg> {
-        ((room.classes[usize::from(class.0)] & room.cheap) - room.kept - self.sources - self.results).first()
-    }
-
-    fn scratch_slot(&self, class: ClassId, nth: usize) -> StackSlot {
-        StackSlot::new(self.first_scratch_slot + usize::from(class.0) * SCRATCH_SLOTS + nth)
-    }
-
-    #[inline]
-    fn copy(&mut self, from: Origin, to: Place, class: ClassId, room: &Room) {
-        match to.open() {
-            Ok(to) => {
-                self.load(from, to, class);
-                self.result_classes[to.index()] = class;
-            }
-            Err(slot) => self.store(from, slot, class, room),
-        }
-    }
-
-    #[inline]
-    fn load(&mut self, from: Origin, to: PReg, class: ClassId) {
-        self.written.insert(to);
-        self.edits.push(match from {
-            Origin::Constant(constant) => Edit::Materialize { constant, to },
-            Origin::Place(place, own_class) => match place.open() {
-                Ok(from) => Edit::Move { class, from, to },
-                Err(slot) => Edit::Reload { class: own_class, slot, to },
-            },
-        });
-    }
-
-    fn store(&mut self, from: Origin, slot: StackSlot, class: ClassId, room: &Room) {
+    fn copy_to_slot(
+        &mut self,
+        from: Origin,
+        slot: StackSlot,
+        class: ClassId,
+        spare: RegSet,
+        room: &Room,
+        emit: &mut dyn FnMut(Edit),
+    ) {
         let registers = room.classes[usize::from(class.0)];
-        if let Origin::Place(place, _) = from {
-            match place.open() {
-                Ok(from) => return self.edits.push(Edit::Spill { class, from, slot }),
-                Err(from_slot) if registers.is_empty() => {
-                    return self.edits.push(Edit::Copy { class, from_slot, to_slot: slot });
-                }
-                Err(_) => {}
+        match from {
+            Origin::Register(from) => return emit(Edit::Spill { class, from, slot }),
+            Origin::Slot(from_slot, _) if registers.is_empty() => {
+                return emit(Edit::Copy { class, from_slot, to_slot: slot });
             }
+            _ => {}
         }
-        if let Some(spare) = self.spare(class, room) {
-            self.load(from, spare, class);
-            return self.edits.push(Edit::Spill { class, from: spare, slot });
-        }
-        let Some(borrowed) = (registers & room.cheap).first().or(registers.first()) else { return };
-        let is_rewritten = self.edits.iter().rev().any(|edit| edit.written() == Some(borrowed));
-        let saved = if is_rewritten {
-            self.result_classes[borrowed.index()]
-        } else {
-            (room.class_in)(borrowed).unwrap_or(class)
-        };
-        self.result_classes[borrowed.index()] = saved;
-        let scratch = self.scratch_slot(saved, 1);
-        self.edits.push(Edit::Spill { class: saved, from: borrowed, slot: scratch });
-        self.load(from, borrowed, class);
-        self.edits.push(Edit::Spill { class, from: borrowed, slot });
-        self.edits.push(Edit::Reload { class: saved, slot: scratch, to: borrowed });
+        let via = (registers & spare).first().unwrap_or(best_of(registers));
+        self.written.insert(via);
+        let saved = (!spare.contains(via)).then(|| (room.class_in)(via).unwrap_or(class));
+        let saved = saved.map(|class| (class, self.scratch_slot(Errand::BorrowRegister, class)));
+        saved.into_iter().for_each(|(class, slot)| emit(Edit::Spill { class, from: via, slot }));
+        emit(from.edit(via, class));
+        emit(Edit::Spill { class, from: via, slot });
+        saved.into_iter().for_each(|(class, slot)| emit(Edit::Reload { class, slot, to: via }));
     }
 }

@@ -11,18 +11,20 @@ use tinsel_mir::{Align, StackSlot, StackSlotData};
 use tinsel_regbank::{ClassId, RegisterFile};
 
 use crate::Allocation;
-use crate::scan::Facts;
-use crate::shuffle::SCRATCH_SLOTS;
-use crate::values::{Kind, NEVER, Point, Value};
+use crate::values::{Kind, NEVER, Point, Value, end_of, start_of};
+use crate::walk::Record;
 
 /// Wider values are not aligned to their size, which would take a realigned frame.
 const MAX_ALIGN: u64 = 16;
 
+/// A value used more loops further in than this keeps its slot to the end.
+const MAX_CLIMB: usize = 32;
+
 #[derive(Clone, Copy, Debug)]
 struct Life {
-    family: VReg,
     start: Point,
     end: Point,
+    family: VReg,
 }
 
 #[derive(Debug, Default)]
@@ -43,15 +45,28 @@ impl SlotPacker {
         &mut self,
         function: &mut MachineFunction,
         cfg: &Cfg,
-        facts: &Facts,
         values: &[Value],
+        record: &Record,
         file: &RegisterFile,
         allocation: &mut Allocation,
     ) {
-        self.find_lives(cfg, facts, values);
         let slots = &mut allocation.slots;
-        slots.clear();
-        slots.resize(values.len() + file.classes.len() * SCRATCH_SLOTS, PackedOption::default());
+        slots.resize(values.len(), PackedOption::default());
+        // Until a family has its slot, its entry is the index of its life.
+        self.lives.clear();
+        for &vreg in &record.spilled {
+            let life = life_of(&values[vreg.index()], function, cfg);
+            match slots[life.family.index()].map(|known| &mut self.lives[known.index()]) {
+                Some(known) => {
+                    (known.start, known.end) = (known.start.min(life.start), known.end.max(life.end))
+                }
+                None => {
+                    slots[life.family.index()] = StackSlot::new(self.lives.len()).into();
+                    self.lives.push(life);
+                }
+            }
+        }
+        self.lives.sort_unstable_by_key(|life| u64::from(life.start) << 32 | u64::from(life.family.as_u32()));
         self.taken.iter_mut().for_each(BinaryHeap::clear);
         for life in &self.lives {
             let data = slot_data(file, values[life.family.index()].class);
@@ -62,51 +77,45 @@ impl SlotPacker {
             taken.push(Reverse((life.end, slot)));
             slots[life.family.index()] = slot.into();
         }
-        if !self.lives.is_empty() {
-            for (vreg, value) in values.iter().enumerate() {
-                slots[vreg] = slots[value.family.index()];
-            }
+        for &vreg in &record.spilled {
+            slots[vreg.index()] = slots[values[vreg.index()].family.index()];
         }
+        let scratch =
+            record.shuffle.scratch_classes().map(|class| function.slots.push(slot_data(file, class)));
+        slots.extend(scratch.map(PackedOption::from));
 
-        let mut rename = |name: &mut StackSlot| {
-            let slot = &mut slots[name.index()];
-            if slot.is_none() {
-                let scratch_class = name.index().checked_sub(values.len()).map(|nth| nth / SCRATCH_SLOTS);
-                let class =
-                    scratch_class.map_or_else(|| values[name.index()].class, |class| ClassId(class as u8));
-                *slot = function.slots.push(slot_data(file, class)).into();
-            }
-            *name = slot.unwrap();
-        };
+        let mut rename = |name: &mut StackSlot| *name = slots[name.index()].unwrap();
         allocation.edits.iter_mut().for_each(|placed| placed.edit.for_each_slot(&mut rename));
         allocation.edge_edits.items.iter_mut().for_each(|edit| edit.for_each_slot(&mut rename));
     }
+}
 
-    /// Finds the span of each family whose slot is used, in order of their starts.
-    fn find_lives(&mut self, cfg: &Cfg, facts: &Facts, values: &[Value]) {
-        self.lives.clear();
-        for value in values.iter().filter(|value| value.is_read) {
-            let (mut start, mut end) = (value.def, value.end.max(value.def));
-            if value.kind == Kind::Undefined {
-                (start, end) = (0, NEVER);
-            } else if value.def == facts.blocks[value.block.index()].start {
-                // A parameter's slot is written on the edges to its block.
-                let edges = cfg.predecessors(value.block);
-                for edge in [edges.first(), edges.last()].into_iter().flatten() {
-                    let point = facts.blocks[edge.block.index()].end;
-                    (start, end) = (start.min(point), end.max(point));
-                }
-            }
-            self.lives.push(Life { family: value.family, start, end });
-        }
-        self.lives.sort_unstable_by_key(|life| life.family);
-        self.lives.dedup_by(|life, kept| {
-            let is_kin = life.family == kept.family;
-            if is_kin {
-                (kept.start, kept.end) = (kept.start.min(life.start), kept.end.max(life.end));
-            }
-            is_kin
-        });
-        self.lives.sort_unstable_by_key(|life| (life.start, life.family));
+/// The span in which the slot of `value` is written or may be read.
+fn life_of(value: &Value, function: &MachineFunction, cfg: &Cfg) -> Life {
+    let family = value.family;
+    if value.kind == Kind::Undefined || value.def == NEVER {
+        return Life { start: 0, end: NEVER, family };
     }
+    let (mut start, mut end) = (value.def, past_loops(value, function, cfg));
+    if value.def == start_of(function, value.block) {
+        // A parameter's slot is written on the edges to its block.
+        if let [first, .., last] | [first @ last] = cfg.predecessors(value.block) {
+            (start, end) = (start.min(end_of(function, first.block)), end.max(end_of(function, last.block)));
+        }
+    }
+    Life { start, end, family }
+}
+
+/// The end of the outermost loop that holds the last use of `value` and not its definition, or else that use.
+fn past_loops(value: &Value, function: &MachineFunction, cfg: &Cfg) -> Point {
+    let loops = cfg.loops().values().as_slice();
+    let mut end = value.end.max(value.def);
+    let begun = loops.partition_point(|data| start_of(function, data.header) < value.end);
+    let mut around = begun.checked_sub(1).map(|last| &loops[last]);
+    for _ in 0..MAX_CLIMB {
+        let Some(data) = around.filter(|data| data.header > value.block) else { return end };
+        end = end.max(start_of(function, data.end));
+        around = data.parent.map(|parent| &cfg.loops()[parent]);
+    }
+    NEVER
 }

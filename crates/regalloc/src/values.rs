@@ -3,10 +3,10 @@
 use std::ops::{Index, IndexMut};
 
 use cranelift_entity::EntityRef;
-use tinsel_mir::machine::{MachineBlock, Source, VReg, VRegData};
+use tinsel_mir::machine::{MachineBlock, MachineFunction, Source, VReg, VRegData};
 use tinsel_regbank::{ClassId, PReg};
 
-use crate::outlook::{Lane, Outlook};
+use crate::thorough::{Lane, Outlook};
 
 /// A place in the function. Each instruction has one, and so has each boundary between blocks: the first block
 /// ends there, its edges are taken, and the second block's parameters are defined.
@@ -14,6 +14,19 @@ pub(crate) type Point = u32;
 
 /// A point after all others.
 pub(crate) const NEVER: Point = Point::MAX;
+
+/// The point where `block` starts, which may be the one past the last.
+#[inline]
+pub(crate) fn start_of(function: &MachineFunction, block: MachineBlock) -> Point {
+    let first = function.blocks.get(block).map_or(function.insts.items.len(), |data| data.insts.start());
+    (first + block.index()) as Point
+}
+
+/// The point where `block` ends.
+#[inline]
+pub(crate) fn end_of(function: &MachineFunction, block: MachineBlock) -> Point {
+    (function.blocks[block].insts.range().end + block.index() + 1) as Point
+}
 
 /// Stands for no register where a test against a [`RegSet`](tinsel_regbank::RegSet) is cheaper than an `Option`.
 pub(crate) const NO_REGISTER: PReg = PReg(u8::MAX);
@@ -30,7 +43,7 @@ pub(crate) enum Kind {
 pub(crate) struct Value {
     /// Its next use by an instruction, in the order of the blocks.
     pub next_use: Point,
-    /// The last point where it may be live, or 0 if nothing uses it.
+    /// The last point where it is used or may be live. It is 0 for a parameter that nothing uses.
     pub end: Point,
     /// Where it is defined.
     pub def: Point,
@@ -40,8 +53,8 @@ pub(crate) struct Value {
     pub web: VReg,
     /// The value whose spill slot it shares, or else itself. No two of a family are live at once.
     pub family: VReg,
-    /// The frequency of the use that `web` or `hint` comes from.
-    pub pull: f32,
+    /// A frequency: of all its uses when the effort is fast, and else of the one that `web` or `hint` comes from.
+    pub weight: f32,
     pub lane: Lane,
     /// For a parameter, its outlook at the start of its block.
     pub outlook: Outlook,
@@ -52,10 +65,10 @@ pub(crate) struct Value {
     /// The register that it was defined in.
     pub birthplace: PReg,
     pub hint: PReg,
-    /// Whether `hint` is its register at a loop's header, and so is not to be changed.
-    pub is_pinned: bool,
-    /// Whether something reads its slot.
-    pub is_read: bool,
+    /// Whether it has a register, its `hint`, at the header of the current loop.
+    pub is_resident: bool,
+    /// Whether it needs a slot.
+    pub is_spilled: bool,
 }
 
 impl Value {
@@ -68,7 +81,7 @@ impl Value {
             block: MachineBlock::new(0),
             web: vreg,
             family: vreg,
-            pull: 0.0,
+            weight: 0.0,
             lane: Lane::DEAD,
             outlook: Outlook::DEAD,
             class: data.class,
@@ -80,8 +93,8 @@ impl Value {
             register: NO_REGISTER,
             birthplace: NO_REGISTER,
             hint: NO_REGISTER,
-            is_pinned: false,
-            is_read: false,
+            is_resident: false,
+            is_spilled: false,
         }
     }
 }

@@ -1,407 +1,364 @@
-//! The forward walk that chooses registers.
+//! The forward walk that chooses registers: what both efforts share of it.
 //!
-//! Its whole state is what each register holds. A live value that no register holds is in its slot. A register
-//! is *dirty* while its value may not be in its slot yet; giving such a value up only notes a [`Store`], and
-//! [`spill`](crate::spill) decides afterwards where the stores go.
+//! Its whole state is what each register holds. A live value that no register holds is in its slot, and
+//! [`spill`](crate::spill) adds the stores afterwards that make this so. A [`Strategy`] leads the walk from block to
+//! block, and answers its questions about the future.
 
-mod choice;
 mod constrained;
 mod edge;
-mod header;
-mod join;
 mod plain;
+mod residents;
 
 use cranelift_entity::EntityRef;
-use tinsel_mir::cfg::Cfg;
-use tinsel_mir::machine::{MachineBlock, MachineFunction, Operand, Source, VReg};
+use tinsel_mir::cfg::{Cfg, Loop};
+use tinsel_mir::machine::{MachineBlock, MachineFunction, MachineInst, Operand, Source, VReg};
 use tinsel_mir::{List, Result};
 use tinsel_regbank::{ClassId, PReg, RegSet};
 
-use crate::outlook::{Outlook, Table};
-use crate::scan::{BlockFacts, Facts};
-use crate::shuffle::{Origin, Place, Shuffle, family_slot};
-use crate::spill::{Site, Store};
-use crate::values::{Kind, NO_REGISTER, Point, Value, Values};
+pub(crate) use residents::{Applicant, Seat};
+
+use crate::shuffle::{Origin, Shuffle, family_slot};
+use crate::state::{State, set_if};
+use crate::values::{Kind, Point, Value, Values, end_of, start_of};
 use crate::{Allocation, BlockEdit, Edit, Environment};
 
-/// Which registers hold values, without saying which values.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Occupancy {
-    pub occupied: RegSet,
-    /// Meaningless for a register that is not occupied.
-    pub dirty: RegSet,
-    /// Whether a path here has made a call, so that the frame is set up and callee-saved registers are at hand.
-    pub is_framed: bool,
+/// The choices that depend on the effort. Each [`Walk`] is one.
+pub(crate) trait Strategy {
+    /// Whether the walk keeps track of [`State::dirty`]. If not, each spilled value is stored at its definition.
+    const TRACKS_DIRT: bool;
+
+    /// Whether `value` is worth a register after the current instruction, given its next use then.
+    fn outlives(&self, value: &Value, next_use: Point) -> bool;
+
+    /// The best of the registers in `free`, which has some, for `vreg` to live in from after the current
+    /// instruction. Those in `near` would save something there.
+    fn choose(&self, vreg: VReg, free: RegSet, near: RegSet) -> PReg;
+
+    /// How urgent the next use of `value` is: its chance, less a discount for its distance.
+    fn urgency(&self, value: &Value) -> f32;
+
+    /// What it would cost to give up the value in `register`, where 1 is one reload right here.
+    fn eviction_cost(&self, register: PReg) -> f32;
+
+    /// Notes that the value in `register` is given up before the current instruction.
+    fn note_eviction(&mut self, register: PReg);
+
+    /// Notes that a plain instruction has defined `def` from the operands with these indices.
+    fn note_def(&mut self, def: VReg, uses: std::ops::Range<usize>);
+
+    /// The callee-saved registers that would cost something to write here.
+    fn costly(&self) -> RegSet;
+
+    /// Evicts each value in `displaced`, or [relocates](Walk::relocate) it to a register outside `barred`.
+    fn rescue(&mut self, displaced: RegSet, barred: RegSet);
 }
 
-/// What the registers hold at one point.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct State<'a> {
-    pub occupancy: Occupancy,
-    pub holders: &'a [VReg],
-}
-
-impl State<'_> {
-    #[inline]
-    pub(crate) fn holds(&self, register: PReg, vreg: VReg) -> bool {
-        self.occupancy.occupied.contains(register) & (self.holders.get(register.index()) == Some(&vreg))
-    }
-
-    /// The register that holds `vreg`, which is probably `guess`.
-    #[inline]
-    pub(crate) fn find(&self, vreg: VReg, guess: PReg) -> Option<PReg> {
-        if guess != NO_REGISTER && self.holds(guess, vreg) {
-            return Some(guess);
-        }
-        self.occupancy.occupied.iter().find(|register| self.holders[register.index()] == vreg)
-    }
-}
-
-/// A [`State`] for each block, and after those one for each loop.
-#[derive(Debug, Default)]
-pub(crate) struct States {
-    /// The registers from this one on are never occupied.
-    span: usize,
-    occupancies: Vec<Occupancy>,
-    holders: Vec<VReg>,
-}
-
-impl States {
-    fn prepare(&mut self, count: usize, span: usize) {
-        self.span = span;
-        if self.occupancies.len() < count {
-            self.occupancies.resize(count, Occupancy::default());
-        }
-        if self.holders.len() < count * span {
-            self.holders.resize(count * span, VReg::PLACEHOLDER);
-        }
-    }
-
-    #[inline]
-    pub(crate) fn get(&self, index: usize) -> State<'_> {
-        State { occupancy: self.occupancies[index], holders: &self.holders[index * self.span..][..self.span] }
-    }
-
-    #[inline]
-    fn set(&mut self, index: usize, occupancy: Occupancy, holders: &[VReg]) {
-        self.occupancies[index] = occupancy;
-        self.holders[index * self.span..][..self.span].copy_from_slice(&holders[..self.span]);
-    }
-}
-
-/// What a walk leaves for the later steps, and the memory that it works in.
-#[derive(Debug, Default)]
+/// The memory that walks work in, and what they leave for the later steps.
+#[derive(Debug)]
 pub(crate) struct Record {
+    /// For each operand, its value's `next_use` after it.
+    pub next_uses: Vec<Point>,
     /// The state at the end of each block, and then at the start of each loop.
-    pub states: States,
-    pub stores: Vec<Store>,
-    /// The values that are read from their slots, and where.
-    pub reads: Vec<(VReg, MachineBlock)>,
-    /// Whether a value is read before its definition.
-    pub is_read_too_early: bool,
-    classes: Vec<RegSet>,
-    shuffle: Shuffle,
-    /// The value that has each lane at the current point.
-    lane_owners: Vec<VReg>,
-    applicants: Vec<header::Applicant>,
-    /// By family: the last block where a parameter joined it, as a count of the blocks entered.
-    claims: Vec<u32>,
-    joins: u32,
-}
-
-pub(crate) struct Walk<'a> {
-    function: &'a MachineFunction,
-    operands: &'a mut [Operand],
-    cfg: &'a Cfg,
-    facts: &'a Facts,
-    next_uses: &'a mut [Point],
-    table: &'a Table,
-    environment: &'a Environment<'a>,
-    values: Values<'a>,
-    record: &'a mut Record,
-    allocation: &'a mut Allocation,
+    pub states: Vec<State>,
+    /// The values that need slots.
+    pub spilled: Vec<VReg>,
+    pub shuffle: Shuffle,
     /// The allocatable registers of each class.
-    classes: &'a [RegSet],
-
-    holders: [VReg; PReg::LIMIT],
-    occupied: RegSet,
-    dirty: RegSet,
-    is_framed: bool,
-    written: RegSet,
-
-    block: MachineBlock,
-    block_facts: BlockFacts,
-    frequency: f32,
-    /// The outlook of each lane at the block's end.
-    outlooks: &'a [Outlook],
-    /// The registers that the innermost loop needs back at its header.
-    reserved: RegSet,
-    /// The registers that the innermost loop's instructions name.
-    contested: RegSet,
-    /// The current instruction, as a point and as an index.
-    at: Point,
-    inst: u32,
-    /// The index in `facts.demands` of the first at or after the current instruction.
-    next_demand: usize,
+    classes: Box<[RegSet; 256]>,
+    applicants: Vec<Applicant>,
+    /// By family: the last join where a parameter entered it, as a count of all joins.
+    claims: Vec<u64>,
+    joins: u64,
 }
 
-/// What the analyses found.
-pub(crate) struct Analyses<'a> {
+impl Default for Record {
+    fn default() -> Record {
+        Record {
+            next_uses: Vec::new(),
+            states: Vec::new(),
+            spilled: Vec::new(),
+            shuffle: Shuffle::default(),
+            classes: Box::new([RegSet::EMPTY; 256]),
+            applicants: Vec::new(),
+            claims: Vec::new(),
+            joins: 0,
+        }
+    }
+}
+
+/// A function to allocate, and the memory for it.
+pub(crate) struct Job<'a> {
+    /// Its operands have been taken out.
+    pub function: &'a MachineFunction,
+    pub operands: &'a mut [Operand],
     pub cfg: &'a Cfg,
-    pub facts: &'a mut Facts,
-    pub table: &'a Table,
+    pub environment: Environment<'a>,
     pub values: Values<'a>,
+    pub record: &'a mut Record,
+    pub allocation: &'a mut Allocation,
 }
 
-/// Assigns `operands`, which have been taken out of `function`, and puts the edits in `allocation`.
-pub(crate) fn run(
-    function: &MachineFunction,
-    operands: &mut [Operand],
-    analyses: Analyses,
-    environment: &Environment,
-    record: &mut Record,
-    allocation: &mut Allocation,
-) -> Result<()> {
-    let Analyses { cfg, facts, table, values } = analyses;
-    let mut classes = std::mem::take(&mut record.classes);
-    classes.clear();
-    classes.extend(environment.file.classes.iter().map(|class| class.registers & environment.allocatable));
-    let mut next_uses = std::mem::take(&mut facts.next_uses);
-    let mut walk = Walk {
-        function,
-        operands,
-        cfg,
-        facts,
-        next_uses: &mut next_uses,
-        table,
-        environment,
-        values: Values(values.0),
-        record,
-        allocation,
-        classes: &classes,
-        holders: [VReg::PLACEHOLDER; PReg::LIMIT],
-        occupied: RegSet::EMPTY,
-        dirty: RegSet::EMPTY,
-        is_framed: false,
-        written: RegSet::EMPTY,
-        block: MachineBlock::new(0),
-        block_facts: BlockFacts::default(),
-        frequency: 1.0,
-        outlooks: &[],
-        reserved: RegSet::EMPTY,
-        contested: RegSet::EMPTY,
-        at: 0,
-        inst: 0,
-        next_demand: facts.demands.len() - 1,
-    };
-    let result = walk.walk_function();
-    (record.classes, facts.next_uses) = (classes, next_uses);
-    result
-}
-
-impl<'a> Walk<'a> {
-    fn walk_function(&mut self) -> Result<()> {
-        self.prepare();
-        for block in self.cfg.positions() {
-            self.walk_block(block)?;
+impl Job<'_> {
+    pub(crate) fn prepare(&mut self) {
+        let (function, record, allocation) = (self.function, &mut *self.record, &mut *self.allocation);
+        if record.next_uses.len() < self.operands.len() {
+            record.next_uses = vec![0; self.operands.len().next_power_of_two()];
         }
+        if record.claims.len() < function.vregs.len() {
+            record.claims = vec![0; function.vregs.len().next_power_of_two()];
+        }
+        let states = function.blocks.len() + self.cfg.loops().len();
+        if record.states.len() < states {
+            record.states.resize(states, State::EMPTY);
+        }
+        record.spilled.clear();
+        record.shuffle.prepare(function.vregs.len());
+        for (registers, class) in record.classes.iter_mut().zip(self.environment.file.classes) {
+            *registers = class.registers & self.environment.allocatable;
+        }
+        allocation.edits.clear();
+        allocation.block_starts.clear();
+        allocation.edge_edits.clear();
+        allocation.edges.clear();
+        allocation.edges.resize(function.edges.items.len(), List::EMPTY);
+    }
+}
+
+pub(crate) struct Walk<'a, S> {
+    pub function: &'a MachineFunction,
+    pub operands: &'a mut [Operand],
+    pub cfg: &'a Cfg,
+    pub environment: Environment<'a>,
+    pub values: Values<'a>,
+    pub allocation: &'a mut Allocation,
+    /// As in [`Record`].
+    next_uses: &'a mut [Point],
+    pub states: &'a mut [State],
+    pub spilled: &'a mut Vec<VReg>,
+    pub shuffle: &'a mut Shuffle,
+    classes: &'a [RegSet; 256],
+    pub applicants: &'a mut Vec<Applicant>,
+    claims: &'a mut [u64],
+    joins: &'a mut u64,
+
+    pub now: State,
+    pub written: RegSet,
+    pub block: MachineBlock,
+    pub frequency: f32,
+    /// The current point, and the block's last.
+    pub at: Point,
+    pub block_end: Point,
+    /// The innermost loop around the block, and the registers that it needs back at its header.
+    pub around: Option<Loop>,
+    pub reserved: RegSet,
+    pub strategy: S,
+}
+
+impl<'a, S> Walk<'a, S>
+where
+    Self: Strategy,
+{
+    pub(crate) fn new(job: Job<'a>, strategy: S) -> Self {
+        let Job { function, operands, cfg, environment, values, record, allocation } = job;
+        let Record { next_uses, states, spilled, shuffle, classes, applicants, claims, joins } = record;
+        Walk {
+            function,
+            next_uses: &mut next_uses[..operands.len()],
+            operands,
+            cfg,
+            environment,
+            values,
+            allocation,
+            states,
+            spilled,
+            shuffle,
+            classes,
+            applicants,
+            claims,
+            joins,
+            now: State::EMPTY,
+            written: RegSet::EMPTY,
+            block: MachineBlock::new(0),
+            frequency: 1.0,
+            at: 0,
+            block_end: 0,
+            around: None,
+            reserved: RegSet::EMPTY,
+            strategy,
+        }
+    }
+
+    pub(crate) fn finish(&mut self) {
         self.allocation.block_starts.push(self.allocation.edits.len() as u32);
-        self.allocation.written = self.written | self.record.shuffle.written;
-        Ok(())
+        self.allocation.written = self.written | self.shuffle.written;
     }
 
-    fn prepare(&mut self) {
-        let (function, record) = (self.function, &mut *self.record);
-        let file = self.environment.file;
-        let banks = self.values.0.iter().fold(0u64, |used, value| used | 1 << (value.class.0 % 64));
-        let banks =
-            RegSet(banks).iter().fold(0u64, |used, class| used | 1 << file.class(ClassId(class.0)).bank.0);
-        let in_use = file.classes.iter().filter(|class| banks >> class.bank.0 & 1 != 0);
-        let usable = in_use.fold(RegSet::EMPTY, |usable, class| usable | class.registers);
-        let span = PReg::LIMIT - usable.0.leading_zeros() as usize;
-        record.states.prepare(function.blocks.len() + self.cfg.loops().len(), span);
-        record.stores.clear();
-        record.reads.clear();
-        record.is_read_too_early = false;
-        record.shuffle.prepare(function.vregs.len(), self.classes.len());
-        record.lane_owners.clear();
-        record.lane_owners.resize(self.table.width(), VReg::PLACEHOLDER);
-        for &constant in &self.table.constants {
-            record.lane_owners[self.values[constant].lane.index()] = constant;
-        }
-        if record.claims.len() < function.vregs.len() || record.joins > u32::MAX / 2 {
-            (record.claims, record.joins) = (vec![0; function.vregs.len().next_power_of_two()], 0);
-        }
-        self.allocation.edits.clear();
-        self.allocation.block_starts.clear();
-        self.allocation.edge_edits.clear();
-        self.allocation.edges.clear();
-        self.allocation.edges.resize(function.edges.items.len(), List::EMPTY);
-    }
-
-    fn walk_block(&mut self, block: MachineBlock) -> Result<()> {
-        let (function, facts) = (self.function, self.facts);
-        let data = &function.blocks[block];
+    /// Moves to the start of `block`, and gives its instructions.
+    #[inline]
+    pub(crate) fn open_block(&mut self, block: MachineBlock) -> &'a [MachineInst] {
         self.block = block;
-        self.block_facts = facts.blocks[block.index()];
         self.frequency = self.cfg.frequency(block);
-        self.outlooks = self.table.at_end(block);
-        self.at = self.block_facts.start;
+        (self.at, self.block_end) = (start_of(self.function, block), end_of(self.function, block));
         self.allocation.block_starts.push(self.allocation.edits.len() as u32);
-        self.enter_block()?;
-
-        for (index, inst) in data.insts.range().zip(&function.insts[data.insts]) {
-            self.at += 1;
-            self.inst = index as u32;
-            let is_demanding = facts.demands[self.next_demand].at == self.at;
-            self.next_demand -= usize::from(is_demanding);
-            if is_demanding || !self.plain(inst) {
-                self.constrained(inst)?;
-            }
+        if self.cfg.innermost_loop(block) != self.around {
+            self.change_loop();
         }
-        self.at += 1;
-        self.leave_block()
+        &self.function.insts[self.function.blocks[block].insts]
+    }
+
+    /// Gives the operands of the current instruction their registers.
+    #[inline]
+    pub(crate) fn step(&mut self, inst: &MachineInst) -> Result<()> {
+        if inst.clobbers == 0 && self.plain(inst) { Ok(()) } else { self.constrained(inst) }
+    }
+
+    /// Takes the state at the end of `predecessor`, without the values that are dead here.
+    #[inline]
+    pub(crate) fn take_over(&mut self, predecessor: MachineBlock) {
+        self.now.copy_from(&self.states[predecessor.index()]);
+        let mut live = RegSet::EMPTY;
+        for register in self.now.occupied.iter() {
+            let vreg = self.now.holder(register);
+            self.values[vreg].register = register;
+            live |= set_if(self.is_live(&self.values[vreg]), register);
+        }
+        self.now.occupied = live;
     }
 
     #[inline]
-    fn leave_block(&mut self) -> Result<()> {
-        if !self.facts.loops.is_empty() {
-            for &export in &self.facts.exports[self.block_facts.exports.range()] {
-                self.record.lane_owners[self.values[export].lane.index()] = export;
-            }
-        }
-        let successors = self.cfg.successors(self.block);
-        if !successors.is_empty() {
-            self.save_state(self.block.index());
-        }
-        for (edge, &target) in self.cfg.edges(self.block).zip(successors) {
-            if target <= self.block {
-                self.resolve_back_edge(edge, target)?;
-            }
-        }
-        Ok(())
+    pub(crate) fn save_state(&mut self) {
+        self.states[self.block.index()].copy_from(&self.now);
     }
 
     #[inline]
-    fn occupancy(&self) -> Occupancy {
-        Occupancy { occupied: self.occupied, dirty: self.dirty & self.occupied, is_framed: self.is_framed }
+    pub(crate) fn params(&self, block: MachineBlock) -> &'a [VReg] {
+        &self.function.lists[self.function.blocks[block].params]
+    }
+
+    /// The arguments of the edge with this number.
+    #[inline]
+    pub(crate) fn arguments(&self, edge: u32) -> &'a [VReg] {
+        &self.function.lists[self.function.edges.items[edge as usize].args]
     }
 
     #[inline]
-    fn save_state(&mut self, index: usize) {
-        let occupancy = self.occupancy();
-        self.record.states.set(index, occupancy, &self.holders);
+    pub(crate) fn is_live(&self, value: &Value) -> bool {
+        self.outlives(value, value.next_use)
     }
 
     #[inline]
-    fn registers_of(&self, class: ClassId) -> RegSet {
+    pub(crate) fn registers_of(&self, class: ClassId) -> RegSet {
         self.classes[usize::from(class.0)]
-    }
-
-    #[inline]
-    fn holder(&self, register: PReg) -> VReg {
-        self.holders[register.index()]
     }
 
     /// The register that holds `vreg` now.
     #[inline]
-    fn register_of(&self, vreg: VReg) -> Option<PReg> {
+    pub(crate) fn register_of(&self, vreg: VReg) -> Option<PReg> {
         let register = self.values[vreg].register;
-        (self.occupied.contains(register) & (self.holder(register) == vreg)).then_some(register)
+        self.now.holds(register, vreg).then_some(register)
     }
 
     #[inline]
-    fn occupy(&mut self, register: PReg, vreg: VReg, is_dirty: bool) {
-        self.holders[register.index()] = vreg;
+    pub(crate) fn occupy(&mut self, register: PReg, vreg: VReg, is_dirty: bool) {
+        self.now.holders[register.index()] = vreg;
         self.values[vreg].register = register;
-        self.occupied.insert(register);
+        self.now.occupied.insert(register);
         self.written.insert(register);
-        self.dirty = (self.dirty - RegSet::only(register)) | RegSet(u64::from(is_dirty) << register.index());
+        if Self::TRACKS_DIRT {
+            self.now.dirty = (self.now.dirty - RegSet::only(register)) | set_if(is_dirty, register);
+        }
     }
 
-    /// Makes `register` the birthplace of `vreg`, and occupies it unless nothing uses the value.
+    /// Makes `register` the birthplace of the def at `index`, and occupies it unless nothing uses the value.
     #[inline]
-    fn define(&mut self, register: PReg, vreg: VReg) {
+    fn define(&mut self, index: usize, register: PReg) {
+        let operand = &mut self.operands[index];
+        operand.assigned = register.0;
+        let vreg = operand.vreg;
         self.occupy(register, vreg, true);
         let value = &mut self.values[vreg];
-        value.birthplace = register;
-        self.occupied -= RegSet(u64::from(value.end <= self.at) << register.index());
-        let web = value.web;
+        (value.next_use, value.def, value.block, value.birthplace) =
+            (self.next_uses[index], self.at, self.block, register);
+        self.now.occupied -= set_if(value.end <= self.at, register);
+        if value.web != vreg {
+            self.lead_web(vreg, register);
+        }
+    }
+
+    /// Draws the rest of the web of `vreg` to `register`.
+    #[inline]
+    pub(crate) fn lead_web(&mut self, vreg: VReg, register: PReg) {
+        let web = self.values[vreg].web;
         let root = &mut self.values[web];
-        if (web != vreg) & !root.is_pinned {
+        if !root.is_resident {
             root.hint = register;
         }
     }
 
-    /// The outlook of `value` at the end of the block.
+    /// The index of the current instruction.
     #[inline]
-    fn outlook_at_end(&self, value: &Value) -> Outlook {
-        let outlook = self.outlooks[value.lane.index()];
-        if value.end >= self.block_facts.end { outlook } else { Outlook::DEAD }
-    }
-
-    /// Whether `value` is needed after the uses that the walk has passed.
-    #[inline]
-    fn is_live(&self, value: &Value) -> bool {
-        (value.next_use < self.block_facts.end) | self.outlook_at_end(value).is_live()
+    pub(crate) fn inst_index(&self) -> u32 {
+        self.at - self.block.as_u32() - 1
     }
 
     #[inline]
     fn emit(&mut self, edit: Edit) {
-        self.allocation.edits.push(BlockEdit { before: self.inst, edit });
+        self.allocation.edits.push(BlockEdit { before: self.inst_index(), edit });
     }
 
     /// Gives up the value in `register`, before the current instruction.
     #[inline]
-    fn evict(&mut self, register: PReg) {
-        self.occupied.remove(register);
-        if self.dirty.contains(register) {
-            let site = Site::Inst { edit: self.allocation.edits.len() as u32, before: self.inst };
-            let vreg = self.holder(register);
-            self.record.stores.push(Store {
-                vreg,
-                block: self.block,
-                site,
-                from: register,
-                cost: self.frequency,
-            });
+    pub(crate) fn evict(&mut self, register: PReg) {
+        self.note_eviction(register);
+        self.now.occupied.remove(register);
+    }
+
+    /// The cheapest to evict of the occupied `candidates`, and its cost.
+    pub(crate) fn cheapest(&self, candidates: RegSet) -> Option<(PReg, f32)> {
+        let costs = candidates.iter().map(|register| (register, self.eviction_cost(register)));
+        costs.reduce(|best, other| if other.1 < best.1 { other } else { best })
+    }
+
+    /// Finds `vreg` one of the `allowed` registers, and evicts its value if none is free.
+    #[inline(always)]
+    fn acquire(&mut self, vreg: VReg, allowed: RegSet, near: RegSet) -> Option<PReg> {
+        let free = allowed - self.now.occupied;
+        if free.is_empty() { self.make_room(allowed) } else { Some(self.choose(vreg, free, near)) }
+    }
+
+    #[inline(never)]
+    fn make_room(&mut self, allowed: RegSet) -> Option<PReg> {
+        let (victim, _) = self.cheapest(allowed)?;
+        self.evict(victim);
+        Some(victim)
+    }
+
+    /// Where to get `vreg`, which no register holds, unless it is undefined.
+    #[inline]
+    fn origin_in_memory(&mut self, vreg: VReg) -> Option<Origin> {
+        match self.function.vregs[vreg].source {
+            Source::Undefined => None,
+            Source::Constant(constant) => Some(Origin::Constant(constant)),
+            Source::Defined => {
+                self.need_slot(vreg);
+                Some(Origin::Slot(family_slot(self.values[vreg].family), self.values[vreg].class))
+            }
         }
     }
 
-    /// Where to get `vreg`, which no register holds, in `block`. It is not undefined.
     #[inline]
-    fn origin_in_memory(&mut self, vreg: VReg, block: MachineBlock) -> Origin {
-        if let Source::Constant(constant) = self.function.vregs[vreg].source {
-            return Origin::Constant(constant);
-        }
-        self.note_read(vreg, block);
-        let value = &self.values[vreg];
-        Origin::Place(Place::slot(family_slot(value.family)), value.class)
-    }
-
-    #[inline]
-    fn note_read(&mut self, vreg: VReg, block: MachineBlock) {
-        let value = &mut self.values[vreg];
-        value.is_read = true;
-        self.record.is_read_too_early |= value.def >= self.at;
-        if value.block != block {
-            self.record.reads.push((vreg, block));
+    fn need_slot(&mut self, vreg: VReg) {
+        if !std::mem::replace(&mut self.values[vreg].is_spilled, true) {
+            self.spilled.push(vreg);
         }
     }
 
     /// Puts `vreg`, which no register holds, in `to` before the current instruction.
     #[inline]
     fn load(&mut self, vreg: VReg, to: PReg) {
-        let edit = match self.function.vregs[vreg].source {
-            Source::Undefined => return,
-            Source::Constant(constant) => Edit::Materialize { constant, to },
-            Source::Defined => {
-                self.note_read(vreg, self.block);
-                let value = &self.values[vreg];
-                Edit::Reload { class: value.class, slot: family_slot(value.family), to }
-            }
-        };
-        self.emit(edit);
+        if let Some(origin) = self.origin_in_memory(vreg) {
+            self.emit(origin.edit(to, self.values[vreg].class));
+        }
     }
 
     /// Whether `operand` can read its value from memory.
@@ -417,15 +374,13 @@ impl<'a> Walk<'a> {
         is_in_memory && (operand.class == data.class || bytes(operand.class) <= bytes(data.class))
     }
 
-    /// Has the operand at `index` read its value from memory.
+    /// Leaves the value of the operand at `index` in memory.
     #[inline]
     fn fold(&mut self, index: usize) {
         self.operands[index].assigned = Operand::NONE;
         let vreg = self.operands[index].vreg;
-        match self.values[vreg].kind {
-            Kind::Defined => self.note_read(vreg, self.block),
-            Kind::Undefined => self.values[vreg].is_read = true,
-            Kind::Constant => {}
+        if self.values[vreg].kind != Kind::Constant {
+            self.need_slot(vreg);
         }
     }
 
@@ -437,5 +392,29 @@ impl<'a> Walk<'a> {
             (self.operands[first].vreg, self.operands[first + 1].vreg) = (b, a);
             self.next_uses.swap(first, first + 1);
         }
+    }
+
+    /// Starts a join, where each family may take one parameter.
+    #[inline]
+    pub(crate) fn open_families(&mut self) {
+        *self.joins += 1;
+    }
+
+    /// Whether `param` could share the slot of its argument `arg`, if that is dead once the edge is taken.
+    ///
+    /// That is enough. Any other member of the family that were live at the parameter's definition would also be
+    /// live at the end of the edge's source, along with the argument.
+    #[inline]
+    pub(crate) fn may_join_family(&self, param: &Value, arg: &Value) -> bool {
+        arg.kind == Kind::Defined
+            && arg.class == param.class
+            && self.claims[arg.family.index()] != *self.joins
+            && !self.function.returns_twice
+    }
+
+    #[inline]
+    pub(crate) fn join_family(&mut self, param: VReg, family: VReg) {
+        self.values[param].family = family;
+        self.claims[family.index()] = *self.joins;
     }
 }

@@ -4,18 +4,18 @@
 //! one parallel copy puts everything in place.
 
 use smallvec::SmallVec;
-use tinsel_mir::machine::{InstFlags, MachineInst, Operand, Role, VReg};
+use tinsel_mir::machine::{InstFlags, MachineInst, Operand, Role};
 use tinsel_mir::{Error, Result};
 use tinsel_regbank::{PReg, RegSet};
 
-use super::Walk;
-use super::choice::{best_of, prefer, set_of, shun};
+use super::{Strategy, Walk};
 use crate::BlockEdit;
-use crate::shuffle::{Origin, Place, Room};
+use crate::shuffle::{Origin, Room};
+use crate::state::{set_if, shun};
 use crate::values::Kind;
 
 /// The registers that an instruction's operands have been given so far.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Claims {
     /// Those that it reads, or writes early.
     before: RegSet,
@@ -23,6 +23,8 @@ struct Claims {
     after: RegSet,
     /// Those that it reads and that already hold the right value.
     in_place: RegSet,
+    /// Those that it reads and that are filled from memory.
+    loaded: RegSet,
     /// Those whose values it uses for the last time.
     dying: RegSet,
 }
@@ -32,7 +34,11 @@ fn over_constrained() -> Error {
     Error::unsupported("an instruction that needs more registers than there are, or one register twice")
 }
 
-impl Walk<'_> {
+impl<S> Walk<'_, S>
+where
+    Self: Strategy,
+{
+    #[inline(never)]
     pub(super) fn constrained(&mut self, inst: &MachineInst) -> Result<()> {
         let range = inst.operands.range();
         let first_use =
@@ -41,40 +47,60 @@ impl Walk<'_> {
             self.commute_toward_fixed(first_use);
         }
         let mut claims = Claims::default();
-        let mut unplaced = SmallVec::<[usize; 8]>::new();
-        for index in (first_use..range.end).chain(range.start..first_use) {
-            let operand = self.operands[index];
+        let mut is_open = false;
+        for index in first_use..range.end {
+            let Operand { vreg, constraint, .. } = self.operands[index];
+            self.values[vreg].next_use = self.next_uses[index];
+            let held = self.register_of(vreg);
+            if let Some(held) = held {
+                claims.dying |= set_if(!self.is_live(&self.values[vreg]), held);
+            }
             self.operands[index].assigned = Operand::NONE;
-            if index >= first_use {
-                self.values[operand.vreg].next_use = self.next_uses[index];
-                if let Some(held) = self.register_of(operand.vreg) {
-                    claims.dying |=
-                        RegSet(u64::from(!self.is_live(&self.values[operand.vreg])) << held.index());
-                }
-            }
-            match operand.fixed() {
-                Some(register) => self.claim(inst, index, register, &mut claims)?,
-                None if operand.role != Role::TiedDef => unplaced.push(index),
-                None => {}
+            if constraint == Operand::NONE {
+                is_open = true;
+            } else {
+                self.claim_use(first_use, index, held, PReg(constraint), &mut claims)?;
             }
         }
-        self.tie_to_fixed(inst, first_use, &mut claims)?;
-        let clobbers = self.function.clobber_sets[usize::from(inst.clobbers)];
-        if unplaced.len() > 1 {
-            unplaced.sort_by_key(|&index| self.accepted(inst, index).len());
-        }
-        for index in unplaced {
-            self.place(inst, index, clobbers, &mut claims)?;
-        }
-
-        self.arrange(first_use..range.end, clobbers, &claims);
-        self.is_framed |= inst.clobbers != 0;
-        self.written |= clobbers | claims.after;
         for index in range.start..first_use {
             let def = self.operands[index];
-            match def.register() {
-                Some(register) => self.define(register, def.vreg),
-                None => self.values[def.vreg].is_read = true,
+            self.operands[index].assigned = Operand::NONE;
+            let model = if def.role == Role::TiedDef {
+                self.operands[range.start + usize::from(def.constraint)]
+            } else {
+                def
+            };
+            match model.fixed() {
+                Some(register) => self.claim_def(index, register, &mut claims)?,
+                None => is_open = true,
+            }
+        }
+        let clobbers = self.function.clobber_sets[usize::from(inst.clobbers)];
+        if is_open {
+            claims = self.place_open_operands(inst, first_use, clobbers, claims)?;
+        }
+
+        let overwritten = clobbers | claims.after;
+        self.now.occupied -= claims.dying;
+        let displaced = self.now.occupied & (overwritten | (claims.before - claims.in_place));
+        if !displaced.is_empty() {
+            self.rescue(displaced, overwritten | claims.before);
+        }
+        if !self.shuffle.is_empty() {
+            let spare = self.environment.allocatable - self.costly() - self.now.occupied - claims.in_place;
+            let room = Room { classes: self.classes, spare, class_in: &|_| None };
+            let before = self.inst_index();
+            self.shuffle.finish(&room, |edit| self.allocation.edits.push(BlockEdit { before, edit }));
+        }
+        if !(claims.loaded - overwritten).is_empty() {
+            self.keep_loaded(first_use..range.end, claims.loaded - overwritten);
+        }
+        self.now.is_framed |= inst.clobbers != 0;
+        self.written |= overwritten;
+        for index in range.start..first_use {
+            match self.operands[index].register() {
+                Some(register) => self.define(index, register),
+                None => self.define_in_memory(index),
             }
         }
         Ok(())
@@ -90,8 +116,51 @@ impl Walk<'_> {
         }
     }
 
-    /// The def that is tied to the use at `index`.
+    /// Gives `register` to the use at `index`, whose value is in `held`, and has it filled.
+    #[inline(always)]
+    fn claim_use(
+        &mut self,
+        first_use: usize,
+        index: usize,
+        held: Option<PReg>,
+        register: PReg,
+        claims: &mut Claims,
+    ) -> Result<()> {
+        let vreg = self.operands[index].vreg;
+        self.operands[index].assigned = register.0;
+        if claims.before.contains(register) {
+            let is_shared =
+                self.operands[first_use..index].iter().any(|it| it.vreg == vreg && it.assigned == register.0);
+            return if is_shared { Ok(()) } else { Err(over_constrained()) };
+        }
+        claims.before.insert(register);
+        let class = self.values[vreg].class;
+        match held {
+            Some(held) if held == register => claims.in_place.insert(register),
+            Some(held) => self.shuffle.fill(Origin::Register(held), register, class),
+            None => {
+                if let Some(origin) = self.origin_in_memory(vreg) {
+                    claims.loaded.insert(register);
+                    self.shuffle.fill(origin, register, class);
+                }
+            }
+        }
+        Ok(())
+    }
+
     #[inline]
+    fn claim_def(&mut self, index: usize, register: PReg, claims: &mut Claims) -> Result<()> {
+        let early = set_if(self.operands[index].role == Role::EarlyDef, register);
+        if (claims.after | (claims.before & early)).contains(register) {
+            return Err(over_constrained());
+        }
+        claims.before |= early;
+        claims.after.insert(register);
+        self.operands[index].assigned = register.0;
+        Ok(())
+    }
+
+    /// The def that is tied to the use at `index`.
     fn tied_def(&self, inst: &MachineInst, index: usize) -> Option<usize> {
         let position = index - inst.operands.start();
         let defs = self.operands[inst.operands.range()].iter().take_while(|operand| operand.is_def());
@@ -100,207 +169,122 @@ impl Walk<'_> {
     }
 
     /// The registers that the operand at `index` could have.
-    #[inline]
     fn accepted(&self, inst: &MachineInst, index: usize) -> RegSet {
         let own = self.registers_of(self.operands[index].class);
         self.tied_def(inst, index).map_or(own, |def| own & self.registers_of(self.operands[def].class))
     }
 
-    /// Gives `register` to the operand at `index`.
-    #[inline]
-    fn claim(&mut self, inst: &MachineInst, index: usize, register: PReg, claims: &mut Claims) -> Result<()> {
-        let Operand { vreg, role, .. } = self.operands[index];
-        let is_taken = match role {
-            Role::Use | Role::UseOrMemory => {
-                if self.register_of(vreg) == Some(register) {
-                    claims.in_place.insert(register);
-                }
-                let shares =
-                    |other: &Operand| !other.is_def() && other.vreg == vreg && other.assigned == register.0;
-                claims.before.contains(register) && !self.operands[inst.operands.range()].iter().any(shares)
-            }
-            Role::EarlyDef => (claims.before | claims.after).contains(register),
-            Role::Def | Role::TiedDef => claims.after.contains(register),
-        };
-        if is_taken {
-            return Err(over_constrained());
-        }
-        if !matches!(role, Role::Def | Role::TiedDef) {
-            claims.before.insert(register);
-        }
-        if self.operands[index].is_def() {
-            claims.after.insert(register);
-        }
-        self.operands[index].assigned = register.0;
-        Ok(())
-    }
-
-    #[inline]
-    fn tie_to_fixed(&mut self, inst: &MachineInst, first_use: usize, claims: &mut Claims) -> Result<()> {
-        for index in inst.operands.start()..first_use {
-            let def = self.operands[index];
-            if def.role == Role::TiedDef
-                && let Some(fixed) =
-                    self.operands[inst.operands.start() + usize::from(def.constraint)].fixed()
-            {
-                self.claim(inst, index, fixed, claims)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Finds a register for the operand at `index`, and for the def that is tied to it.
-    fn place(
+    /// Finds registers for the operands that are not fixed. Those with the fewest to choose from go first.
+    #[inline(never)]
+    fn place_open_operands(
         &mut self,
         inst: &MachineInst,
-        index: usize,
+        first_use: usize,
         clobbers: RegSet,
-        claims: &mut Claims,
-    ) -> Result<()> {
-        let operand = self.operands[index];
-        let tied = self.tied_def(inst, index);
-        let accepted = self.accepted(inst, index);
-        if self.environment.file.class(operand.class).registers.is_empty() {
-            if !operand.is_def() {
+        mut claims: Claims,
+    ) -> Result<Claims> {
+        let indices = (first_use..inst.operands.range().end).chain(inst.operands.start()..first_use);
+        let mut open: SmallVec<[usize; 8]> =
+            indices.filter(|&it| self.operands[it].constraint == Operand::NONE).collect();
+        if open.len() > 1 {
+            open.sort_by_key(|&index| self.accepted(inst, index).len());
+        }
+        for index in open {
+            let (operand, tied) = (self.operands[index], self.tied_def(inst, index));
+            if self.environment.file.class(operand.class).registers.is_empty() {
                 if self.values[operand.vreg].kind == Kind::Constant && !self.can_fold(&operand) {
                     return Err(Error::internal("a constant of a class without registers is not in memory"));
                 }
                 self.fold(index);
+                continue;
             }
-            return Ok(());
-        }
-        let surviving = self.occupied - claims.dying;
-        let (owner, allowed) = match (operand.role, tied) {
-            (Role::Def, _) => (operand.vreg, accepted - claims.after),
-            (Role::EarlyDef, _) => (operand.vreg, accepted - claims.before - claims.after),
-            (_, Some(def)) => (self.operands[def].vreg, accepted - claims.before - claims.after),
-            (_, None) => (operand.vreg, accepted - claims.before),
-        };
-        let held = if operand.is_def() { None } else { self.register_of(operand.vreg) };
-        let is_plain_use = !operand.is_def() && tied.is_none();
-        let copies =
-            self.operands[inst.operands.range()].iter().filter(|it| !it.is_def() && it.vreg == operand.vreg);
-        let copies = copies.filter_map(Operand::register).collect::<RegSet>() & accepted;
-        let may_fold = is_plain_use && operand.role == Role::UseOrMemory && self.can_fold(&operand);
-
-        let register = if let Some(held) = held.filter(|&held| allowed.contains(held))
-            && (is_plain_use || claims.dying.contains(held) || (allowed - surviving).is_empty())
-        {
-            held
-        } else if is_plain_use && let Some(copy) = copies.first() {
-            copy
-        } else if may_fold && held.is_none() {
-            self.fold(index);
-            return Ok(());
-        } else {
-            // What the instruction clobbers has to leave in any case.
-            let free = allowed - (surviving - clobbers - claims.after);
-            if free.is_empty() {
-                self.cheapest(allowed).ok_or_else(over_constrained)?.0
-            } else if operand.role == Role::Def {
-                self.choose(owner, free, claims.dying)
+            let held = self.register_of(operand.vreg);
+            if !operand.is_def() && tied.is_none() && self.is_served(inst, index, held) {
+                continue;
+            }
+            let register = self.pick(inst, index, tied, clobbers, &claims).ok_or_else(over_constrained)?;
+            if operand.is_def() {
+                self.claim_def(index, register, &mut claims)?;
             } else {
-                self.choose(owner, shun(free, self.occupied), RegSet::EMPTY)
+                self.claim_use(first_use, index, held, register, &mut claims)?;
             }
-        };
-        self.claim(inst, index, register, claims)?;
-        tied.map_or(Ok(()), |def| self.claim(inst, def, register, claims))
+            tied.map_or(Ok(()), |def| self.claim_def(def, register, &mut claims))?;
+        }
+        Ok(claims)
     }
 
-    /// Clears the claimed and clobbered registers, and fills those of the `uses`.
-    fn arrange(&mut self, uses: std::ops::Range<usize>, clobbers: RegSet, claims: &Claims) {
-        let overwritten = clobbers | claims.after;
-        let mut filled = claims.in_place;
-        let mut loaded = SmallVec::<[(PReg, VReg); 4]>::new();
+    /// Has the use at `index` share another's register or read memory, if it can.
+    fn is_served(&mut self, inst: &MachineInst, index: usize, held: Option<PReg>) -> bool {
+        let operand = self.operands[index];
+        let twins = self.operands[inst.operands.range()].iter().filter(|other| other.vreg == operand.vreg);
+        let copies =
+            twins.filter_map(Operand::register).collect::<RegSet>() & self.registers_of(operand.class);
+        match copies.first() {
+            Some(copy) => self.operands[index].assigned = copy.0,
+            None if held.is_none() && operand.role == Role::UseOrMemory && self.can_fold(&operand) => {
+                self.fold(index)
+            }
+            None => return false,
+        }
+        true
+    }
+
+    /// A register of its own for the operand at `index`, and for the def that is `tied` to it.
+    fn pick(
+        &self,
+        inst: &MachineInst,
+        index: usize,
+        tied: Option<usize>,
+        clobbers: RegSet,
+        claims: &Claims,
+    ) -> Option<PReg> {
+        let operand = self.operands[index];
+        let (owner, taken) = match (operand.role, tied) {
+            (Role::Def, _) => (operand.vreg, claims.after),
+            (Role::EarlyDef, _) => (operand.vreg, claims.before | claims.after),
+            (_, Some(def)) => (self.operands[def].vreg, claims.before | claims.after),
+            (_, None) => (operand.vreg, claims.before),
+        };
+        let allowed = self.accepted(inst, index) - taken;
+        // What the instruction overwrites has to leave in any case.
+        let free = allowed - (self.now.occupied - claims.dying - clobbers - claims.after);
+        let held = self.register_of(operand.vreg).filter(|&held| allowed.contains(held));
+        if held.is_some_and(|held| tied.is_none() || free.contains(held) || free.is_empty()) {
+            held
+        } else if free.is_empty() {
+            Some(self.cheapest(allowed)?.0)
+        } else if operand.role == Role::Def {
+            Some(self.choose(owner, free, claims.dying))
+        } else {
+            Some(self.choose(owner, shun(free, self.now.occupied), RegSet::EMPTY))
+        }
+    }
+
+    /// Has the shuffle before the current instruction move the value in `from` to the free register `to`.
+    #[inline]
+    pub(crate) fn relocate(&mut self, from: PReg, to: PReg) {
+        let vreg = self.now.holder(from);
+        self.shuffle.fill(Origin::Register(from), to, self.values[vreg].class);
+        self.now.occupied.remove(from);
+        self.occupy(to, vreg, self.now.dirty.contains(from));
+    }
+
+    /// Lets the values of the `uses` that were loaded into `registers` stay there.
+    fn keep_loaded(&mut self, uses: std::ops::Range<usize>, registers: RegSet) {
         for index in uses {
             let operand = self.operands[index];
-            let Some(register) = operand.register().filter(|&register| !filled.contains(register)) else {
-                continue;
-            };
-            filled.insert(register);
-            let value = &self.values[operand.vreg];
-            let class = value.class;
-            let origin = match self.register_of(operand.vreg) {
-                Some(held) => Origin::Place(Place::register(held), class),
-                None if value.kind == Kind::Undefined => continue,
-                None => {
-                    if !overwritten.contains(register) && self.is_live(value) {
-                        loaded.push((register, operand.vreg));
-                    }
-                    self.origin_in_memory(operand.vreg, self.block)
-                }
-            };
-            self.record.shuffle.add(origin, Place::register(register), class);
-        }
-
-        let displaced = (self.occupied - claims.dying) & (overwritten | (claims.before - claims.in_place));
-        self.occupied -= claims.dying;
-        let mut moved = SmallVec::new();
-        if !displaced.is_empty() {
-            self.rescue(displaced, overwritten | claims.before, &mut moved);
-        }
-        if !self.record.shuffle.is_empty() {
-            let cheap = self.environment.allocatable - self.costly();
-            let class_in = &|_| None;
-            let room = Room { classes: self.classes, cheap, kept: self.occupied | claims.in_place, class_in };
-            let edits = self.record.shuffle.finish(&room).iter();
-            self.allocation.edits.extend(edits.map(|&edit| BlockEdit { before: self.inst, edit }));
-        }
-        for (register, vreg, is_dirty) in moved {
-            self.occupy(register, vreg, is_dirty);
-        }
-        for (register, vreg) in loaded {
-            if self.register_of(vreg).is_none() && self.environment.allocatable.contains(register) {
-                self.occupy(register, vreg, false);
+            if let Some(register) = operand.register()
+                && (registers & self.environment.allocatable).contains(register)
+                && self.is_live(&self.values[operand.vreg])
+                && self.register_of(operand.vreg).is_none()
+            {
+                self.occupy(register, operand.vreg, false);
             }
         }
     }
 
-    /// Moves the values in `displaced` to registers outside `barred`, the dearest first, and gives up the rest.
-    fn rescue(&mut self, displaced: RegSet, barred: RegSet, moved: &mut SmallVec<[(PReg, VReg, bool); 8]>) {
-        /// Saving and restoring a register pays if the code that needs it runs this often, against the frame.
-        const WORTH_SAVING: f32 = 0.2;
-        /// A move is not worth its cost below this.
-        const WORTH_MOVING: f32 = 0.1;
-
-        let mut queue = SmallVec::<[(PReg, f32); 16]>::new();
-        for register in displaced.iter() {
-            let value = &self.values[self.holder(register)];
-            if value.kind == Kind::Defined && !(self.registers_of(value.class) - barred).is_empty() {
-                queue.push((register, self.eviction_cost(register)));
-            } else {
-                self.evict(register);
-            }
-        }
-        queue.sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
-        let is_rare = self.frequency < WORTH_SAVING * self.facts.call_frequency.min(1.0);
-        let unsaved = self.environment.callee_saved - self.written;
-        let mut barred = if is_rare { barred | unsaved } else { barred };
-        for (from, cost) in queue {
-            let vreg = self.holder(from);
-            let class = self.values[vreg].class;
-            let allowed = self.registers_of(class) - barred;
-            let free = allowed - self.occupied;
-            let to = if cost < WORTH_MOVING {
-                None
-            } else if !free.is_empty() {
-                let last_home = set_of(self.values[self.values[vreg].web].hint);
-                Some(best_of(prefer(
-                    set_of(self.choose(vreg, free, RegSet::EMPTY)) | (last_home & free),
-                    last_home,
-                )))
-            } else {
-                let victim = self.cheapest(allowed).filter(|victim| 2.0 * victim.1 + WORTH_MOVING < cost);
-                victim.map(|(victim, _)| victim).inspect(|&victim| self.evict(victim))
-            };
-            let Some(to) = to else {
-                self.evict(from);
-                continue;
-            };
-            barred.insert(to);
-            self.occupied.remove(from);
-            self.record.shuffle.add(Origin::Place(Place::register(from), class), Place::register(to), class);
-            moved.push((to, vreg, self.dirty.contains(from)));
-        }
+    fn define_in_memory(&mut self, index: usize) {
+        let value = &mut self.values[self.operands[index].vreg];
+        (value.next_use, value.def, value.block) = (self.next_uses[index], self.at, self.block);
     }
 }

@@ -123,6 +123,9 @@ impl Program {
     /// Ends the current block, whose last instruction is its terminator.
     pub(crate) fn skip_terminator(&mut self) {
         self.current += 1;
+        if let Some(next) = self.function.blocks.get_mut(MachineBlock::new(self.current)) {
+            next.insts = self.function.insts.add([]);
+        }
     }
 
     /// Allocates registers and checks the result.

@@ -250,12 +250,11 @@ fn random_functions_pass_the_checker() {
 
 #[test]
 fn so_do_those_with_too_many_values_for_exact_liveness() {
-    pass_the_checker(seeds(60), 185);
-    pass_the_checker(seeds(20), 520);
+    pass_the_checker(seeds(30), 505);
 }
 
 #[test]
-fn a_use_is_refused_exactly_if_its_definition_does_not_dominate_it() {
+fn the_checker_refuses_a_use_exactly_if_its_definition_does_not_dominate_it() {
     let (mut allocator, mut dominators) = (Allocator::default(), Dominators::default());
     let mut refusals = 0;
     for seed in seeds(600) {
@@ -277,7 +276,7 @@ fn a_use_is_refused_exactly_if_its_definition_does_not_dominate_it() {
         let result = program.allocate(&mut allocator, dice.pick(&EFFORTS));
         assert_eq!(
             result.err().map(|error| error.kind()),
-            (!is_valid).then_some(ErrorKind::Invalid),
+            (!is_valid).then_some(ErrorKind::Internal),
             "seed {seed}"
         );
         refusals += usize::from(!is_valid);

@@ -1,14 +1,15 @@
 //! The one backward pass over the instructions. It chains each value's uses, bounds its life, gathers hints, and
-//! sums up each block for [`outlook`](crate::outlook).
+//! sums up each block for [`outlook`](super::outlook).
 
 use cranelift_entity::EntityRef;
 use tinsel_mir::List;
 use tinsel_mir::cfg::Cfg;
-use tinsel_mir::machine::{MachineBlock, MachineFunction, Operand, Role, VReg};
+use tinsel_mir::machine::{MachineBlock, Operand, Role, VReg};
 use tinsel_regbank::{PReg, RegSet};
 
-use crate::outlook::Outlook;
+use super::outlook::Outlook;
 use crate::values::{Kind, NEVER, NO_REGISTER, Point, Values};
+use crate::walk::Job;
 
 /// An instruction that names particular registers.
 #[derive(Clone, Copy, Debug)]
@@ -61,8 +62,6 @@ struct OpenLoop {
 pub(crate) struct Facts {
     pub blocks: Vec<BlockFacts>,
     pub loops: Vec<LoopFacts>,
-    /// For each operand that is a use, what its value's `next_use` is afterwards.
-    pub next_uses: Vec<Point>,
     /// From the last to the first, after one at [`NEVER`].
     pub demands: Vec<Demand>,
     pub imports: Vec<Import>,
@@ -71,8 +70,6 @@ pub(crate) struct Facts {
     pub loop_constants: Vec<VReg>,
     /// The sum of the frequencies of the blocks with calls.
     pub call_frequency: f32,
-    /// Every register that an instruction names.
-    pub named: RegSet,
     /// The values that the current block uses, each with its last use there.
     used: Vec<(VReg, Point)>,
     open_loops: Vec<OpenLoop>,
@@ -81,14 +78,12 @@ pub(crate) struct Facts {
 }
 
 impl Facts {
-    pub(crate) fn scan(&mut self, function: &MachineFunction, cfg: &Cfg, values: &mut Values) {
+    pub(crate) fn scan(&mut self, job: &mut Job) {
+        let (function, cfg) = (job.function, job.cfg);
         self.blocks.clear();
         self.blocks.resize(function.blocks.len(), BlockFacts::default());
         self.loops.clear();
         self.loops.resize(cfg.loops().len(), LoopFacts::default());
-        if self.next_uses.len() < function.operands.items.len() {
-            self.next_uses.resize(function.operands.items.len(), NEVER);
-        }
         self.demands.clear();
         self.demands.push(Demand { at: NEVER, registers: RegSet::EMPTY });
         self.imports.clear();
@@ -96,15 +91,14 @@ impl Facts {
         self.loop_constants.clear();
         self.passed_loops.clear();
         self.call_frequency = 0.0;
-        self.named = RegSet::EMPTY;
 
         let mut end = (function.insts.items.len() + function.blocks.len()) as Point;
         for block in cfg.positions().rev() {
             self.open_loops_ending_with(block, end, cfg);
-            end = self.scan_block(block, end, function, cfg, values);
+            end = self.scan_block(block, end, job);
         }
         for &constant in &self.loop_constants {
-            values[constant].end = self.past_loops(values[constant].end);
+            job.values[constant].end = self.past_loops(job.values[constant].end);
         }
     }
 
@@ -143,14 +137,9 @@ impl Facts {
     }
 
     /// Gives the block's start.
-    fn scan_block(
-        &mut self,
-        block: MachineBlock,
-        end: Point,
-        function: &MachineFunction,
-        cfg: &Cfg,
-        values: &mut Values,
-    ) -> Point {
+    fn scan_block(&mut self, block: MachineBlock, end: Point, job: &mut Job) -> Point {
+        let (function, cfg, values) = (job.function, job.cfg, &mut Values(job.values.0));
+        let (all_operands, all_next_uses) = (&*job.operands, &mut job.record.next_uses[..job.operands.len()]);
         let data = &function.blocks[block];
         let frequency = cfg.frequency(block);
         let first_export = self.exports.len();
@@ -169,14 +158,15 @@ impl Facts {
         let mut demanded = RegSet::EMPTY;
         for inst in function.insts[data.insts].iter().rev() {
             at -= 1;
-            let operands = &function.operands[inst.operands];
-            let next_uses = &mut self.next_uses[inst.operands.range()];
+            let operands = &all_operands[inst.operands.range()];
+            let next_uses = &mut all_next_uses[inst.operands.range()];
             let mut is_constrained = inst.clobbers != 0;
             for (operand, next_use) in operands.iter().zip(next_uses).rev() {
                 let value = &mut values[operand.vreg];
                 is_constrained |= (operand.constraint != Operand::NONE) & (operand.role != Role::TiedDef);
+                *next_use = value.next_use;
                 if !operand.is_def() {
-                    *next_use = std::mem::replace(&mut value.next_use, at);
+                    value.next_use = at;
                     value.end = value.end.max(at);
                     if *next_use > end {
                         self.used.push((operand.vreg, at));
@@ -187,7 +177,7 @@ impl Facts {
                 if value.end >= end {
                     self.exports.push(operand.vreg);
                 }
-                if (operand.role == Role::TiedDef) & (value.pull > 0.0) {
+                if (operand.role == Role::TiedDef) & (value.weight > 0.0) {
                     pass_hint(operand.vreg, operands[usize::from(operand.constraint)].vreg, at, values);
                 }
             }
@@ -199,7 +189,7 @@ impl Facts {
                 } else {
                     demanded |= registers;
                 }
-                self.named |= registers;
+
                 self.demands.push(Demand { at, registers });
             }
         }
@@ -282,8 +272,8 @@ fn scan_arguments(
         let value = &mut values[arg];
         if value.kind == Kind::Defined && !is_dead {
             value.end = value.end.max(end);
-            if pull > value.pull {
-                (value.web, value.pull) = (web, pull);
+            if pull > value.weight {
+                (value.web, value.weight) = (web, pull);
             }
         }
     }
@@ -296,7 +286,7 @@ fn pass_hint(def: VReg, source: VReg, at: Point, values: &mut Values) {
     let value = &mut values[source];
     if value.end == at && value.kind == Kind::Defined {
         value.web = if def_value.web == def { source } else { def_value.web };
-        (value.hint, value.pull) = (def_value.hint, def_value.pull);
+        (value.hint, value.weight) = (def_value.hint, def_value.weight);
     }
 }
 
@@ -307,8 +297,8 @@ fn scan_fixed(operands: &[Operand], pull: f32, values: &mut Values) -> RegSet {
         let Some(register): Option<PReg> = operand.fixed() else { continue };
         registers.insert(register);
         let value = &mut values[operand.vreg];
-        if !operand.is_def() && pull >= value.pull {
-            (value.web, value.hint, value.pull) = (operand.vreg, register, pull);
+        if !operand.is_def() && pull >= value.weight {
+            (value.web, value.hint, value.weight) = (operand.vreg, register, pull);
         }
     }
     registers

@@ -8,7 +8,7 @@ use cranelift_entity::EntityRef;
 use tinsel_mir::cfg::{Cfg, Loop};
 use tinsel_mir::machine::{MachineBlock, MachineFunction, VReg};
 
-use crate::scan::{BlockFacts, Facts};
+use super::scan::{BlockFacts, Facts};
 use crate::values::{Kind, NEVER, Point, Values};
 
 /// The future of a value from some point: three flags, and above them its [`urgency`](Self::urgency).
@@ -212,17 +212,18 @@ impl Table {
     /// The table of a huge function stays within this many cells, or the least width.
     const MAX_CELLS: usize = 1 << 21;
 
-    /// Fills the table, and gives lanes to at most `max_lanes` values at a time.
+    const MAX_LANES: usize = 512;
+
+    /// Gives the values their lanes, and fills the table.
     pub(crate) fn compute(
         &mut self,
         function: &MachineFunction,
         cfg: &Cfg,
         facts: &Facts,
         values: &mut Values,
-        max_lanes: usize,
     ) {
         let affordable = (Table::MAX_CELLS / facts.blocks.len()).next_multiple_of(4 * CHUNK);
-        self.assign_lanes(facts, values, max_lanes.min(affordable.max(4 * CHUNK)));
+        self.assign_lanes(facts, values, Table::MAX_LANES.min(affordable.max(4 * CHUNK)));
         self.width = self.lane_ends.len();
         for (rows, count) in [
             (&mut self.rows, facts.blocks.len()),

@@ -1,0 +1,217 @@
+//! The state where paths join, with little effort: what the frequent predecessors agree on.
+
+use cranelift_entity::EntityRef;
+use tinsel_mir::Result;
+use tinsel_mir::cfg::{Loop, Predecessor};
+use tinsel_mir::machine::{MachineBlock, VReg};
+use tinsel_regbank::{PReg, RegSet};
+
+use super::Fast;
+use crate::state::set_of;
+use crate::values::{Kind, NO_REGISTER, Point, start_of};
+use crate::walk::{Applicant, Seat, Strategy, Walk};
+
+/// An edge reloads what it lacks if it is this rare, against the most frequent one.
+const RARE: f32 = 0.25;
+/// How many of a loop's instructions are searched for values to load before it.
+const LOOKAHEAD: usize = 96;
+/// Above this many calls in each trip, a loop's residents are lost unless they are in callee-saved registers.
+const FREQUENT_CALLS: f32 = 0.2;
+
+impl Walk<'_, Fast<'_>> {
+    #[inline(never)]
+    pub(super) fn join(&mut self, mut edges: &[Predecessor], params: &[VReg]) -> Result<()> {
+        while let [forward @ .., last] = edges
+            && last.block >= self.block
+        {
+            edges = forward;
+        }
+        let (mut main, mut most) = (edges[0], 0.0);
+        for &edge in edges {
+            let frequency = self.cfg.edge_frequency(edge);
+            (main, most) = if frequency >= most { (edge, frequency) } else { (main, most) };
+        }
+        self.take_over(main.block);
+        let mut agreed = self.now.occupied;
+        for &edge in edges.iter().filter(|edge| edge.block != main.block) {
+            let same = self.now.agreement(&self.states[edge.block.index()]);
+            agreed &= same;
+            if same != self.now.occupied && self.cfg.edge_frequency(edge) > RARE * most {
+                self.drop_missing(edge.block, same);
+            }
+        }
+        let headed = self.cfg.loop_headed_by(self.block);
+        if params.is_empty() && headed.is_none() && (self.now.occupied - agreed).is_empty() {
+            return Ok(());
+        }
+
+        self.place_params(params, main, headed.is_some());
+        if let Some(id) = headed {
+            self.choose_residents(id, params);
+        }
+        self.open_families();
+        for (nth, &param) in params.iter().enumerate() {
+            let birthplace = self.register_of(param).unwrap_or(NO_REGISTER);
+            self.values[param].birthplace = birthplace;
+            if birthplace == NO_REGISTER {
+                self.choose_family(param, nth, edges, headed);
+            }
+        }
+        self.save_state();
+        edges.iter().try_for_each(|&edge| self.cross(edge, params, self.block.index()))
+    }
+
+    /// Gives up the values that have no register at the end of `predecessor`, unless a back edge would reload them.
+    fn drop_missing(&mut self, predecessor: MachineBlock, same: RegSet) {
+        for register in (self.now.occupied - same).iter() {
+            let vreg = self.now.holder(register);
+            if !self.values[vreg].is_resident
+                && self.states[predecessor.index()].find(vreg, NO_REGISTER).is_none()
+            {
+                self.now.occupied.remove(register);
+            }
+        }
+    }
+
+    /// Each parameter takes the register of its argument on the `main` edge, or else a free one.
+    #[inline]
+    fn place_params(&mut self, params: &[VReg], main: Predecessor, is_header: bool) {
+        let mut is_anyone_homeless = false;
+        for (&param, &arg) in params.iter().zip(self.arguments(main.edge)) {
+            let value = &mut self.values[param];
+            (value.def, value.block) = (self.at, self.block);
+            let (allowed, is_used) =
+                (self.registers_of(self.values[param].class), self.values[param].end != 0);
+            let held = self.states[main.block.index()].find(arg, self.values[arg].register);
+            match held.filter(|&held| (allowed - self.now.occupied).contains(held)) {
+                Some(register) if is_used && (is_header || !self.is_bound_for_memory(param)) => {
+                    self.seat(param, register)
+                }
+                _ => is_anyone_homeless = true,
+            }
+        }
+        if is_header || !is_anyone_homeless {
+            return;
+        }
+        for (&param, &arg) in params.iter().zip(self.arguments(main.edge)) {
+            let free = self.registers_of(self.values[param].class) - self.now.occupied;
+            let is_wanted = self.values[param].end != 0 && self.register_of(param).is_none();
+            let was_in_memory =
+                self.values[arg].kind == Kind::Defined && self.values[arg].birthplace == NO_REGISTER;
+            if is_wanted && !free.is_empty() && !was_in_memory && !self.is_bound_for_memory(param) {
+                self.seat(param, self.choose(param, free, RegSet::EMPTY));
+            }
+        }
+    }
+
+    #[inline]
+    fn seat(&mut self, param: VReg, register: PReg) {
+        self.occupy(register, param, true);
+        self.lead_web(param, register);
+    }
+
+    /// Whether `param` flows back to a loop's parameter that has no register.
+    #[inline]
+    fn is_bound_for_memory(&self, param: VReg) -> bool {
+        let root = &self.values[self.values[param].web];
+        root.def < self.at && root.birthplace == NO_REGISTER
+    }
+
+    /// Has `param`, which is in memory, share the slot of an argument that is there too, if one dies here.
+    fn choose_family(&mut self, param: VReg, nth: usize, edges: &[Predecessor], headed: Option<Loop>) {
+        // An argument from outside the loop around the edge is needed again in its next trip.
+        let around = headed.map_or(self.around, |id| self.cfg.loops()[id].parent);
+        let loop_start = around.map_or(0, |id| start_of(self.function, self.cfg.loops()[id].header));
+        let args = edges.iter().map(|edge| &self.values[self.arguments(edge.edge)[nth]]);
+        let mut kin = args.filter(|arg| {
+            arg.end <= self.at && arg.def >= loop_start && self.may_join_family(&self.values[param], arg)
+        });
+        if let Some(arg) = kin.find(|arg| arg.is_spilled) {
+            self.join_family(param, arg.family);
+        }
+    }
+
+    fn choose_residents(&mut self, id: Loop, params: &[VReg]) {
+        let end = start_of(self.function, self.cfg.loops()[id].end);
+        let calls = self.strategy.calls.frequency(self.strategy.next_call, end) / self.frequency;
+        let seat = if calls > FREQUENT_CALLS { Seat::Saved } else { Seat::Any };
+        for &param in params {
+            let value = &mut self.values[param];
+            value.web = param;
+            if value.end != 0 {
+                let worth = 2.0 * value.weight;
+                let seat = if seat == Seat::Saved && worth >= calls * self.frequency {
+                    Seat::PreferablySaved
+                } else {
+                    seat
+                };
+                let register = self.register_of(param).unwrap_or(NO_REGISTER);
+                self.applicants.push(Applicant {
+                    seat,
+                    headroom: 2,
+                    ..Applicant::new(param, worth, register)
+                });
+            }
+        }
+        for register in self.now.occupied.iter() {
+            let vreg = self.now.holder(register);
+            let value = &self.values[vreg];
+            if value.def == self.at {
+                continue;
+            } else if value.next_use < end {
+                self.apply(vreg, register, seat);
+            } else if value.kind == Kind::Defined {
+                let seat = if calls > 0.0 { Seat::Own } else { Seat::Any };
+                self.applicants.push(Applicant { seat, headroom: 5, ..Applicant::new(vreg, 0.0, register) });
+            }
+        }
+        self.find_invariants(end, seat);
+        self.seat_applicants(id, RegSet::EMPTY);
+        for register in self.now.occupied.iter() {
+            let value = &mut self.values[self.now.holder(register)];
+            if value.def != self.at {
+                value.end = value.end.max(end);
+            }
+        }
+    }
+
+    /// Has the values that the start of the loop uses, and that are in memory, apply for registers.
+    fn find_invariants(&mut self, end: Point, seat: Seat) {
+        let function = self.function;
+        let first = function.blocks[self.block].insts.start();
+        let (mut block, mut at) = (self.block, self.at);
+        while at < end && at < self.at + LOOKAHEAD as Point {
+            let data = &function.blocks[block];
+            let is_hot = self.cfg.frequency(block) >= RARE * self.frequency;
+            let insts = function.insts[data.insts].iter().take(LOOKAHEAD + first - data.insts.start());
+            for (inst, point) in insts.zip(at + 1..).filter(|(inst, _)| is_hot && inst.clobbers == 0) {
+                let mut last = None;
+                for index in inst.operands.range() {
+                    let vreg = self.operands[index].vreg;
+                    let value = &self.values[vreg];
+                    let is_invariant =
+                        value.def < self.at || value.kind == Kind::Constant && seat == Seat::Any;
+                    if is_invariant
+                        && value.next_use == point
+                        && self.register_of(vreg).is_none()
+                        && last != Some(vreg)
+                    {
+                        last = Some(vreg);
+                        self.apply(vreg, NO_REGISTER, seat);
+                    }
+                }
+            }
+            at += data.insts.len() as Point + 1;
+            block = MachineBlock::new(block.index() + 1);
+        }
+    }
+
+    fn apply(&mut self, vreg: VReg, register: PReg, seat: Seat) {
+        let value = &self.values[vreg];
+        let worth = value.weight * if value.kind == Kind::Constant { 0.25 } else { 1.0 };
+        if set_of(register).is_empty() && self.applicants.iter().any(|applicant| applicant.vreg == vreg) {
+            return;
+        }
+        self.applicants.push(Applicant { seat, headroom: 3, ..Applicant::new(vreg, worth, register) });
+    }
+}

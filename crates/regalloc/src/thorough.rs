@@ -1,0 +1,131 @@
+//! The thorough effort: exact liveness, the urgency of each value, rehearsed loops and sunk stores.
+
+mod choice;
+mod header;
+mod join;
+mod outlook;
+mod rehearsal;
+mod scan;
+mod sink;
+
+use cranelift_entity::EntityRef;
+use tinsel_mir::cfg::Predecessor;
+use tinsel_mir::machine::{MachineBlock, VReg};
+use tinsel_mir::{List, Pool, Result};
+
+use crate::spill::Store;
+use crate::walk::{Job, Walk};
+use outlook::Table;
+pub(crate) use outlook::{Lane, Outlook, discount};
+use scan::{BlockFacts, Facts};
+
+/// The memory of the thorough effort.
+#[derive(Debug, Default)]
+pub(crate) struct Analyses {
+    facts: Facts,
+    table: Table,
+    notes: Notes,
+    sinker: sink::Sinker,
+}
+
+/// What the walk writes down.
+#[derive(Debug, Default)]
+struct Notes {
+    /// Each place where a dirty register was given up.
+    evictions: Vec<sink::Eviction>,
+    /// The value that has each lane at the current point.
+    lane_owners: Vec<VReg>,
+    trials: Pool<rehearsal::Trial>,
+    /// By loop. Empty for one that has not been rehearsed.
+    loop_trials: Vec<List<rehearsal::Trial>>,
+}
+
+pub(crate) struct Thorough<'a> {
+    facts: &'a Facts,
+    table: &'a Table,
+    notes: &'a mut Notes,
+    is_rehearsing: bool,
+    block: BlockFacts,
+    /// The outlook of each lane at the block's end.
+    outlooks: &'a [Outlook],
+    /// The index in `facts.demands` of the first after the current instruction.
+    next_demand: usize,
+}
+
+/// Leaves the stores that the walk needs in `stores`.
+pub(crate) fn run(mut job: Job, analyses: &mut Analyses, stores: &mut Vec<Store>) -> Result<()> {
+    let Analyses { facts, table, notes, sinker } = analyses;
+    facts.scan(&mut job);
+    table.compute(job.function, job.cfg, facts, &mut job.values);
+    notes.evictions.clear();
+    notes.lane_owners.clear();
+    notes.lane_owners.resize(table.width(), VReg::PLACEHOLDER);
+    for &constant in &table.constants {
+        notes.lane_owners[job.values[constant].lane.index()] = constant;
+    }
+    notes.trials.clear();
+    notes.loop_trials.clear();
+    notes.loop_trials.resize(job.cfg.loops().len(), List::EMPTY);
+
+    let (block, next_demand) = (BlockFacts::default(), facts.demands.len() - 1);
+    let mut walk = Walk::new(
+        job,
+        Thorough { facts, table, notes, is_rehearsing: false, block, outlooks: &[], next_demand },
+    );
+    for block in walk.cfg.positions() {
+        if let Some(id) = walk.cfg.loop_headed_by(block).filter(|&id| walk.cfg.loops()[id].depth == 1) {
+            walk.rehearse(id)?;
+        }
+        walk.walk_block(block)?;
+    }
+    walk.finish();
+    sinker.run(&mut walk, stores);
+    Ok(())
+}
+
+impl Walk<'_, Thorough<'_>> {
+    fn walk_block(&mut self, block: MachineBlock) -> Result<()> {
+        let insts = self.open_block(block);
+        let facts = self.strategy.facts;
+        self.strategy.block = facts.blocks[block.index()];
+        self.strategy.outlooks = self.strategy.table.at_end(block);
+        let params = self.params(block);
+        match self.cfg.predecessors(block) {
+            [] => {}
+            [only] if params.is_empty() => self.take_over(only.block),
+            predecessors => self.join(predecessors, params)?,
+        }
+        for inst in insts {
+            self.at += 1;
+            self.strategy.next_demand -= usize::from(facts.demands[self.strategy.next_demand].at == self.at);
+            self.step(inst)?;
+        }
+        self.at += 1;
+        self.leave_block()
+    }
+
+    #[inline]
+    fn leave_block(&mut self) -> Result<()> {
+        self.save_state();
+        let facts = self.strategy.facts;
+        if facts.loops.is_empty() {
+            return Ok(());
+        }
+        for &export in &facts.exports[self.strategy.block.exports.range()] {
+            self.strategy.notes.lane_owners[self.values[export].lane.index()] = export;
+        }
+        for (edge, &target) in self.cfg.edges(self.block).zip(self.cfg.successors(self.block)) {
+            if target <= self.block
+                && let Some(id) = self.cfg.innermost_loop(target)
+            {
+                let edge = Predecessor { block: self.block, edge: edge as u32 };
+                if self.strategy.is_rehearsing {
+                    self.note_back_edge(edge, id);
+                } else {
+                    self.cross(edge, target, self.header_state(id))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,188 @@
+//! Which free register a value should take, and which value should give one up.
+
+use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
+use tinsel_mir::machine::VReg;
+use tinsel_regbank::{PReg, RegSet};
+
+use super::sink::Eviction;
+use super::{Outlook, Thorough, discount};
+use crate::spill::{Site, Store};
+use crate::state::{best_of, prefer, set_of, shun};
+use crate::values::{Kind, Point, Value};
+use crate::walk::{Strategy, Walk};
+
+impl Walk<'_, Thorough<'_>> {
+    /// The outlook of `value` at the end of the block.
+    #[inline]
+    pub(super) fn outlook_at_end(&self, value: &Value) -> Outlook {
+        let outlook = self.strategy.outlooks[value.lane.index()];
+        if value.end >= self.block_end { outlook } else { Outlook::DEAD }
+    }
+
+    /// What the back edges add to the urgency of `value` at the end of the block.
+    #[inline]
+    pub(super) fn duty(&self, value: &Value) -> f32 {
+        if value.is_resident & !self.strategy.is_rehearsing { 0.5 } else { 0.0 }
+    }
+
+    /// The registers that the instructions of the innermost loop name, other than calls.
+    #[inline]
+    pub(super) fn contested(&self) -> RegSet {
+        self.around.map_or(RegSet::EMPTY, |id| self.strategy.facts.loops[id.index()].demanded)
+    }
+
+    /// The members of `free` that `value` is least likely to be driven out of.
+    fn lasting(&self, value: &Value, mut free: RegSet) -> RegSet {
+        const LOOKAHEAD: usize = 3;
+        let block = &self.strategy.block;
+        let outlook = self.outlook_at_end(value);
+        let calls_ahead = block.last_call > self.at;
+        let may_use_frame = self.now.is_framed | block.must_call;
+        let crosses_call = outlook.crosses_call() & may_use_frame | outlook.is_live() & calls_ahead;
+        let end = if outlook.is_live() { block.end } else { value.end.min(block.end) };
+        let mut demanded = RegSet::EMPTY;
+        for demand in self.strategy.facts.demands[..=self.strategy.next_demand].iter().rev().take(LOOKAHEAD) {
+            if demand.at >= end {
+                break;
+            }
+            demanded |= demand.registers;
+        }
+        if value.kind != Kind::Defined {
+            free = shun(free, self.costly());
+        } else if crosses_call {
+            free = prefer(free, self.environment.callee_saved);
+        }
+        if outlook.is_live() {
+            free = shun(free, self.contested() - set_of(value.hint));
+        }
+        shun(free, demanded)
+    }
+}
+
+impl Strategy for Walk<'_, Thorough<'_>> {
+    const TRACKS_DIRT: bool = true;
+
+    #[inline]
+    fn outlives(&self, value: &Value, next_use: Point) -> bool {
+        (next_use < self.block_end) | self.outlook_at_end(value).is_live()
+    }
+
+    #[inline]
+    fn choose(&self, vreg: VReg, free: RegSet, near: RegSet) -> PReg {
+        let value = &self.values[vreg];
+        let root = &self.values[value.web];
+        let hinted = set_of(root.hint) & free;
+        let is_brief =
+            value.end < self.block_end.min(self.strategy.facts.demands[self.strategy.next_demand].at);
+        let good =
+            if is_brief | (root.is_resident & !hinted.is_empty()) { free } else { self.lasting(value, free) };
+        if !(hinted & good).is_empty() {
+            return root.hint;
+        }
+        best_of(prefer(shun(shun(good, self.costly()), self.reserved), near))
+    }
+
+    #[inline]
+    fn urgency(&self, value: &Value) -> f32 {
+        let end = self.block_end;
+        let beyond =
+            if value.next_use < end { 1.0 } else { self.outlook_at_end(value).urgency() + self.duty(value) };
+        beyond * discount(value.next_use.min(end).saturating_sub(self.at))
+    }
+
+    #[inline]
+    fn eviction_cost(&self, register: PReg) -> f32 {
+        let value = &self.values[self.now.holder(register)];
+        let urgency = self.urgency(value);
+        if value.kind == Kind::Constant {
+            0.5 * urgency
+        } else if self.now.dirty.contains(register) {
+            // The store can go back to the definition, if that is rarer.
+            let store = self.cfg.frequency(value.block).min(self.frequency) / self.frequency;
+            urgency + store * (0.1 + urgency)
+        } else {
+            urgency
+        }
+    }
+
+    #[inline]
+    fn note_eviction(&mut self, register: PReg) {
+        if self.strategy.is_rehearsing {
+            self.note_loss(register);
+        } else if self.now.dirty.contains(register) {
+            let site = Site::Inst { edit: self.allocation.edits.len() as u32, before: self.inst_index() };
+            let store = Store { vreg: self.now.holder(register), block: self.block, site, from: register };
+            self.strategy.notes.evictions.push(Eviction { store, cost: self.frequency });
+        }
+    }
+
+    /// Lets `def` share the slot of a use that dies here and belongs to the same web.
+    #[inline]
+    fn note_def(&mut self, def: VReg, uses: std::ops::Range<usize>) {
+        let heir = &self.values[def];
+        if heir.web == def || self.strategy.is_rehearsing || self.function.returns_twice {
+            return;
+        }
+        let ancestor = self.operands[uses].iter().map(|operand| &self.values[operand.vreg]).find(|value| {
+            value.web == heir.web
+                && value.class == heir.class
+                && value.kind == Kind::Defined
+                && !self.is_live(value)
+        });
+        if let Some(family) = ancestor.map(|ancestor| ancestor.family) {
+            self.values[def].family = family;
+        }
+    }
+
+    /// That is a save and a restore, or setting up the frame on a path that may do without one.
+    #[inline]
+    fn costly(&self) -> RegSet {
+        let at_hand =
+            if self.now.is_framed | self.strategy.block.must_call { self.written } else { RegSet::EMPTY };
+        self.environment.callee_saved - at_hand
+    }
+
+    /// The dearest values go first, and may drive out much cheaper ones.
+    fn rescue(&mut self, displaced: RegSet, barred: RegSet) {
+        /// Saving and restoring a register pays if the code that needs it runs this often, against the frame.
+        const WORTH_SAVING: f32 = 0.2;
+        /// A move is not worth its cost below this.
+        const WORTH_MOVING: f32 = 0.1;
+
+        let mut queue = SmallVec::<[(PReg, f32); 16]>::new();
+        for register in displaced.iter() {
+            let value = &self.values[self.now.holder(register)];
+            if value.kind == Kind::Defined && !(self.registers_of(value.class) - barred).is_empty() {
+                queue.push((register, self.eviction_cost(register)));
+            } else {
+                self.evict(register);
+            }
+        }
+        queue.sort_unstable_by_key(|entry| !entry.1.to_bits());
+        let is_rare = self.frequency < WORTH_SAVING * self.strategy.facts.call_frequency.min(1.0);
+        let unsaved = self.environment.callee_saved - self.written;
+        let mut barred = if is_rare { barred | unsaved } else { barred };
+        for (from, cost) in queue {
+            let vreg = self.now.holder(from);
+            let allowed = self.registers_of(self.values[vreg].class) - barred;
+            let free = allowed - self.now.occupied;
+            let to = if cost < WORTH_MOVING {
+                None
+            } else if !free.is_empty() {
+                let home = set_of(self.values[self.values[vreg].web].hint);
+                Some(self.choose(vreg, prefer(free, home), RegSet::EMPTY))
+            } else {
+                let victim = self.cheapest(allowed).filter(|victim| 2.0 * victim.1 + WORTH_MOVING < cost);
+                victim.map(|(victim, _)| victim).inspect(|&victim| self.evict(victim))
+            };
+            match to {
+                Some(to) => {
+                    barred.insert(to);
+                    self.relocate(from, to);
+                }
+                None => self.evict(from),
+            }
+        }
+    }
+}
