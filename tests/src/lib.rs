@@ -118,5 +118,13 @@ pub fn test_each_file(directory: &str, check: fn(&Path)) -> ! {
 struct Readme;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/fortran.md")]
+struct FortranManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/shader-math.md")]
+struct ShaderManual;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/embedding.md")]
 struct Tutorial;

@@ -81,6 +81,13 @@ pub struct Scratch {
     text: text::Buffers,
 }
 
+impl Scratch {
+    /// Whether the last function that was read calls a float intrinsic, or one of a target's.
+    pub fn met_math(&self) -> bool {
+        self.body.met_math
+    }
+}
+
 /// A module whose function bodies are read on demand, in any order and on any thread.
 #[derive(Debug)]
 pub struct Reader<'a> {

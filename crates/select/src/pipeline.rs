@@ -123,6 +123,11 @@ impl<T: Target> Pipeline<T> {
         self.buffers.trace.as_deref().unwrap_or_default()
     }
 
+    /// The CPU that `function` is selected for.
+    pub fn cpu(&mut self, module: &Module, function: &Function) -> Result<&Cpu> {
+        self.cpu_for(module, function).map(|index| &self.cpus[index])
+    }
+
     fn cpu_for(&mut self, module: &Module, function: &Function) -> Result<usize> {
         let Some(request) = function.attributes.cpu.map(|id| &module.cpus[id]) else { return Ok(0) };
         if let Some(&index) = self.requests.get(request) {

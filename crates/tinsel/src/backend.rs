@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use tinsel_mir::{Function, Module, Result};
-use tinsel_select::{Observer, Options};
+use tinsel_mir::{Function, Module, Op, Result};
+use tinsel_select::{Cpu, Observer, Options};
 
 /// The form of a compiler's output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,9 +25,14 @@ pub trait Backend: Send + Sized + 'static {
     const DATA_LAYOUT: &'static str;
     /// The usual form of its output.
     const FILE_TYPE: FileType;
+    /// The operations that one instruction approximates on `f32`, each with the name of its intrinsic.
+    const APPROXIMATIONS: &'static [(Op, &'static str)] = &[];
 
     /// Checks `options`, and makes a context that can serve any number of modules.
     fn new(options: &Options) -> Result<Self>;
+
+    /// The CPU that `function` is compiled for.
+    fn cpu(&mut self, module: &Module, function: &Function) -> Result<&Cpu>;
 
     /// Compiles `function`, which it may change, and appends the code to `batch`.
     fn compile(

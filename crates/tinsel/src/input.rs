@@ -118,4 +118,9 @@ impl Source for Input<'_> {
             Format::Llvm(reader) => reader.read_function(index, &mut scratch.llvm, function),
         }
     }
+
+    #[cfg(feature = "llvm")]
+    fn may_have_math(&self, scratch: &Scratch) -> bool {
+        !matches!(self.0, Format::Llvm(_)) || scratch.llvm.met_math()
+    }
 }

@@ -44,6 +44,8 @@ pub use jit::Jit;
 pub use pipeline::Threads;
 pub use source::{Scratch, Source};
 pub use tinsel_emit::{NativeCompiler, NativeTarget};
+#[cfg(feature = "fortran")]
+pub use tinsel_fortran as fortran;
 #[cfg(feature = "cuda")]
 pub use tinsel_jit::cuda;
 #[cfg(all(feature = "jit", target_os = "linux", target_arch = "x86_64"))]
@@ -55,3 +57,5 @@ pub use tinsel_mir::{
     Ordering, Param, ParamFlags, ReduceOp, Result, RmwOp, Signature, SourceLocation, Symbol, Value,
 };
 pub use tinsel_select::{Observer, Options, Relocation, Snapshot, Stage, Tier};
+#[cfg(feature = "shader")]
+pub use tinsel_shader as shader;

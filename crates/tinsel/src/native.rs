@@ -6,7 +6,7 @@ use tinsel_emit::{NativeCompiler, NativeTarget};
 use tinsel_mir::code::Code;
 use tinsel_mir::{Error, Function, Module, Result};
 use tinsel_object::Image;
-use tinsel_select::{Observer, Options};
+use tinsel_select::{Cpu, Observer, Options};
 
 use crate::{Backend, FileType};
 
@@ -18,6 +18,10 @@ impl<T: NativeTarget> Backend for NativeCompiler<T> {
 
     fn new(options: &Options) -> Result<Self> {
         NativeCompiler::new(options)
+    }
+
+    fn cpu(&mut self, module: &Module, function: &Function) -> Result<&Cpu> {
+        self.pipeline().cpu(module, function)
     }
 
     fn compile(

@@ -3,10 +3,10 @@
 use std::io::Write;
 
 use target_lexicon::{Architecture, OperatingSystem, Triple};
-use tinsel_mir::{Error, ErrorKind, Function, Module, Result};
+use tinsel_mir::{Error, ErrorKind, Function, Module, Op, Result};
 pub use tinsel_nvptx::{DATA_LAYOUT, ptx_name};
 use tinsel_nvptx::{Functions, PtxCompiler};
-use tinsel_select::{Observer, Options};
+use tinsel_select::{Cpu, Observer, Options};
 
 use crate::{Backend, FileType};
 
@@ -23,9 +23,19 @@ impl Backend for PtxCompiler {
 
     const DATA_LAYOUT: &'static str = DATA_LAYOUT;
     const FILE_TYPE: FileType = FileType::Assembly;
+    const APPROXIMATIONS: &'static [(Op, &'static str)] = &[
+        (Op::Sin, "llvm.nvvm.sin.approx.f"),
+        (Op::Cos, "llvm.nvvm.cos.approx.f"),
+        (Op::Exp2, "llvm.nvvm.ex2.approx.f"),
+        (Op::Log2, "llvm.nvvm.lg2.approx.f"),
+    ];
 
     fn new(options: &Options) -> Result<PtxCompiler> {
         PtxCompiler::new(options)
+    }
+
+    fn cpu(&mut self, module: &Module, function: &Function) -> Result<&Cpu> {
+        self.pipeline().cpu(module, function)
     }
 
     fn compile(

@@ -87,8 +87,10 @@ impl<B: Backend> Pipeline<B> {
             source.read_function(index, scratch, function)?;
             observer.after(Stage::Read, Snapshot::Generic(function));
             let symbol = function.symbol;
-            backend
-                .compile(module, function, batch, observer)
+            let expanded =
+                if source.may_have_math(scratch) { expand_math(backend, module, function) } else { Ok(()) };
+            expanded
+                .and_then(|()| backend.compile(module, function, batch, observer))
                 .map_err(|error| error.in_function(module.symbols[symbol].display_name()))?;
         }
         // A worker that failed may be in the middle of a function, so only this one is used again.
@@ -139,6 +141,28 @@ impl<B: Backend> Pipeline<B> {
     ) -> Option<Result<Vec<B::Batch>>> {
         None
     }
+}
+
+/// Replaces shader functions, and math that no library will do, with formulas that suit the function's CPU.
+#[cfg(feature = "shader")]
+fn expand_math<B: Backend>(backend: &mut B, module: &Module, function: &mut Function) -> Result<()> {
+    use tinsel_mir::{Llt, Op};
+
+    if !tinsel_shader::has_math(function) {
+        return Ok(());
+    }
+    let cpu = backend.cpu(module, function)?;
+    let machine = tinsel_shader::Machine {
+        fuses: [Llt::F32, Llt::F64].into_iter().all(|ty| cpu.legality.has(Op::Fma, ty)),
+        has_library: cpu.conventions.library_calls,
+        approximations: B::APPROXIMATIONS,
+    };
+    tinsel_shader::expand(function, machine)
+}
+
+#[cfg(not(feature = "shader"))]
+fn expand_math<B>(_: &mut B, _: &Module, _: &mut Function) -> Result<()> {
+    Ok(())
 }
 
 /// Splits the functions into runs that are each worth waking a thread for.

@@ -20,6 +20,12 @@ pub trait Source: Sync {
     /// Replaces the contents of `function` with body number `index`, which must pass
     /// [`Verifier::verify_input`].
     fn read_function(&self, index: usize, scratch: &mut Scratch, function: &mut Function) -> Result<()>;
+
+    /// Whether the body just read with `scratch` may hold an intrinsic or a function such as `exp`. Saying no
+    /// saves a search for them.
+    fn may_have_math(&self, _scratch: &Scratch) -> bool {
+        true
+    }
 }
 
 impl Source for ModuleBuilder {

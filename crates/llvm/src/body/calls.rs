@@ -5,6 +5,7 @@ use tinsel_mir::{
     Block, CallFlags, CallSite, CallSiteId, Cursor, Flags, InlineAsm, Llt, Node, Op, Result, Value,
 };
 
+use super::intrinsics::in_call_to;
 use super::{Body, Context, Intrinsic, Operand};
 use crate::ir::GlobalKind;
 use crate::ir::attributes::Attributes;
@@ -90,13 +91,17 @@ impl<'b> Body<'b> {
                 (Op::Call, address.value, declared)
             }
             Callee::Intrinsic(Intrinsic::Target, name, declared) => {
+                self.buffers.met_math = true;
                 let name = String::from_utf8_lossy(name).into_owned();
                 (Op::Intrinsic, self.function.external(self.buffers.types.default_pointer(), name), declared)
             }
             Callee::Intrinsic(intrinsic, name, _) => return self.intrinsic(intrinsic, name, call, args),
             Callee::Asm(id) => (Op::InlineAsm, self.inline_asm(id)?, call.attributes),
         };
-        let inst = self.emit_call(op, callee, declared, call, args)?;
+        let inst = self.emit_call(op, callee, declared, call, args).map_err(|error| match call.callee {
+            Callee::Intrinsic(_, name, _) => in_call_to(name, error),
+            _ => error,
+        })?;
         if call.result == Type::VOID {
             return Ok(Operand::void());
         }

@@ -99,6 +99,8 @@ struct DistantUse {
 pub(crate) struct Buffers {
     pub types: Types,
     pub constants: Constants,
+    /// Whether the function calls a float intrinsic, or one of a target's.
+    pub met_math: bool,
     /// Indexed by [`ValueId`]. Between functions, the module's part is all pending.
     values: Vec<Definition>,
     /// How many of `values` belong to the module, and which of those are not pending.
@@ -164,6 +166,7 @@ impl<'b> Body<'b> {
         let declaration = &unit.globals[global as usize];
         let ty = unit.types.function(declaration.ty)?;
         buffers.reset(unit);
+        buffers.met_math = false;
         function.clear();
         if let GlobalKind::Function { convention, .. } = declaration.kind {
             function.signature = unit.signature(declaration, convention)?;

@@ -13,6 +13,7 @@ const ALL_CLASSES: u64 = (1 << 10) - 1;
 impl Body<'_> {
     pub(super) fn float_intrinsic(&mut self, op: Op, flags: Flags, args: &[Operand]) -> Result<Operand> {
         args.iter().try_for_each(|&arg| self.require_float(arg))?;
+        self.buffers.met_math = true;
         self.lanewise(op, flags, args)
     }
 

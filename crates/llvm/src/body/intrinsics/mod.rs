@@ -99,6 +99,11 @@ fn arguments<const N: usize>(args: &[Operand]) -> Result<[Operand; N]> {
     args.try_into().map_err(|_| invalid!("expected {N} arguments, found {}", args.len()))
 }
 
+/// Adds the name of an intrinsic to an error in a call to it.
+pub(super) fn in_call_to(name: &[u8], error: Error) -> Error {
+    Error::new(error.kind(), format_args!("{error}, in a call to `{}`", name.escape_ascii()))
+}
+
 impl Body<'_> {
     #[inline(never)]
     pub(super) fn intrinsic(
@@ -115,9 +120,7 @@ impl Body<'_> {
             self.buffers.types.expect(call.result, result.ty)?;
             Ok(result)
         });
-        result.map_err(|error| {
-            Error::new(error.kind(), format_args!("{error}, in a call to `{}`", name.escape_ascii()))
-        })
+        result.map_err(|error| in_call_to(name, error))
     }
 
     fn expand(&mut self, which: Intrinsic, call: &Call, args: &[Operand]) -> Result<Operand> {
