@@ -8,6 +8,7 @@ use tinsel::{Compiler, ErrorKind, FileType, InputOptions, Options};
 
 use crate::arguments::Compile;
 use crate::failure::Failure;
+use crate::heap;
 use crate::input::InputFiles;
 use crate::output::{self, is_standard_stream};
 use crate::watch::{Stopwatch, Watcher};
@@ -16,6 +17,7 @@ use crate::watch::{Stopwatch, Watcher};
 pub(crate) fn run(arguments: &Compile) -> Result<(), Failure> {
     let mut stopwatch = Stopwatch::start();
     let file = ManuallyDrop::new(InputFiles::open(&arguments.input, &arguments.codegen.link)?);
+    heap::prepare(file.size());
     let compiler_for = |triple: &str| {
         let options = Options { relocation: arguments.relocation_model, ..arguments.codegen.options() };
         Compiler::new(triple, options).map(|compiler| compiler.with_threads(arguments.codegen.threads()))

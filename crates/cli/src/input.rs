@@ -27,6 +27,11 @@ impl InputFiles {
         })
     }
 
+    /// The size of the program, without its libraries.
+    pub(crate) fn size(&self) -> usize {
+        self.program.bytes().len()
+    }
+
     pub(crate) fn read(&self, options: InputOptions) -> Result<Input<'_>, Failure> {
         let libraries: Vec<_> = self.libraries.iter().map(InputFile::bytes).collect();
         Input::with_libraries(self.program.bytes(), &libraries, options).map_err(|error| self.failure(error))

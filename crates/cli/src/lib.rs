@@ -3,6 +3,7 @@
 mod arguments;
 mod compile;
 mod failure;
+mod heap;
 mod input;
 mod output;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
