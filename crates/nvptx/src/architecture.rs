@@ -32,7 +32,6 @@ const FIRST_VERSIONS: &[(u32, Version)] = &[
 const PROPERTY_VERSIONS: &[(u16, Version)] = &[
     (property::PTX84, 84),
     (property::PTX83, 83),
-    (property::PTX80, 80),
     (property::PTX77, 77),
     (property::PTX73, 73),
     (property::PTX70, 70),

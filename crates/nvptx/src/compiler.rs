@@ -1,7 +1,7 @@
 //! One function from generic MIR to PTX.
 
 use tinsel_mir::cfg::Cfg;
-use tinsel_mir::{Error, Function, Module, Result, Symbol};
+use tinsel_mir::{Error, Function, Module, Node, Op, Result, Symbol};
 use tinsel_select::optimize::{Grouping, Numbering, Offsets, Origins};
 use tinsel_select::{Observer, Options, Pipeline, Selected, Snapshot, Stage, TargetPasses, Tier};
 
@@ -58,8 +58,10 @@ impl TargetPasses for Schedule<'_> {
         function.resolve_aliases();
         cfg.compute(function);
         frame.lower(module, function, cfg)?;
-        if self.tier == Tier::Optimizing {
+        if self.tier == Tier::Optimizing || may_use_stack_atomically(function) {
             origins.run(function, cfg, &module.layout, &Knowledge { module, frame });
+        }
+        if self.tier == Tier::Optimizing {
             offsets.run(function, cfg);
             numbering.run(function, cfg);
         }
@@ -123,6 +125,13 @@ impl PtxCompiler {
         let (frame, buffers) = (&self.passes.frame, &mut self.buffers);
         FunctionPrinter { module, function, machine, cfg, frame, architecture, buffers, output }.print()
     }
+}
+
+/// The hardware has no atomic access to local memory, so even the fast tier must find those that it can.
+fn may_use_stack_atomically(function: &Function) -> bool {
+    let is_atomic =
+        |node: &Node| matches!(node.op, Op::AtomicLoad | Op::AtomicStore | Op::AtomicRmw | Op::CmpXchg);
+    !function.slots.is_empty() && function.nodes.values().any(is_atomic)
 }
 
 pub(crate) fn check_layout(module: &Module) -> Result<()> {

@@ -6,7 +6,7 @@ use tinsel_mir::{Error, FunctionFlags, Llt, Op, Symbol, Value};
 use tinsel_regbank::RegSet;
 use tinsel_select::{Address, Reg, Subject};
 
-use crate::generated::tables::{class, constant, op};
+use crate::generated::tables::{class, constant, feature, op};
 use crate::inline_asm::{Constraints, Kind};
 use crate::lower::VARIABLE_PREFIX;
 use crate::{Nvptx, space};
@@ -28,13 +28,9 @@ fn spelled(space: u32) -> i64 {
 }
 
 pub(crate) fn space_of(s: &Selector, pointer: Value) -> i64 {
-    let node = &s.function[pointer];
-    match node.ty.address_space() {
-        Some(space::CLUSTER) if !s.cpu.features.contains(crate::generated::tables::feature::SM90) => {
-            constant::SPACE_UNKNOWN
-        }
-        Some(space) => spelled(space),
-        None => constant::SPACE_GENERIC,
+    match space::of(s.function, pointer) {
+        space::CLUSTER if !s.cpu.features.contains(feature::SM90) => constant::SPACE_UNKNOWN,
+        space => spelled(space),
     }
 }
 
@@ -44,7 +40,7 @@ pub(crate) fn refuse_space(s: &mut Selector, pointer: Value) -> Reg {
 }
 
 pub(crate) fn is_private(s: &Selector, pointer: Value) -> bool {
-    matches!(space::of(s.function, pointer), space::LOCAL | space::CONSTANT | space::PARAM)
+    space::is_private(space::of(s.function, pointer))
 }
 
 pub(crate) fn is_uniform(s: &Selector, load: Value) -> bool {

@@ -13,6 +13,7 @@ mod lower;
 mod print;
 mod space;
 mod vectors;
+mod wide;
 
 #[allow(clippy::all, dead_code, non_upper_case_globals, unused, reason = "generated")]
 mod generated {
@@ -48,8 +49,8 @@ impl Target for Nvptx {
 
     type State = ();
 
-    fn conventions(_: Features) -> Conventions {
-        Conventions {
+    fn conventions(features: Features) -> Conventions {
+        let common = Conventions {
             stack_pointer: Llt::pointer(space::LOCAL, 64),
             library_calls: false,
             misaligned_access: false,
@@ -57,6 +58,12 @@ impl Target for Nvptx {
             inline_stores: 32,
             stack_guard: StackGuard::Missing,
             ..Conventions::HOSTED
+        };
+        let has_wide_atomics = features.contains(generated::tables::feature::SM90);
+        if has_wide_atomics {
+            Conventions { atomic_bits: 128, rewrite: wide::rewrite, ..common }
+        } else {
+            common
         }
     }
 

@@ -18,6 +18,11 @@ pub(crate) fn of(function: &Function, value: Value) -> u32 {
     function.ty(value).address_space().unwrap_or(GENERIC)
 }
 
+/// Whether no other thread can write memory in `space`.
+pub(crate) fn is_private(space: u32) -> bool {
+    matches!(space, LOCAL | CONSTANT | PARAM)
+}
+
 /// The symbol that `symbol` is another name for, or else itself, and the distance from that.
 pub(crate) fn unalias(module: &Module, symbol: Symbol) -> (Symbol, i64) {
     match module.symbols[symbol].kind {

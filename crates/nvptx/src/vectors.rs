@@ -1,30 +1,15 @@
 //! Groups of neighbouring accesses, as the intrinsics behind `ld.v4` and its kin.
 
 use smallvec::SmallVec;
-use tinsel_mir::{Access, BlockEnd, CallFlags, CallSite, Cursor, Function, Llt, Op, Signature, Value};
+use tinsel_mir::{Access, BlockEnd, Cursor, Function, Llt, Op, Value};
 use tinsel_select::optimize::VectorAccess;
 
 use crate::architecture::Architecture;
+use crate::lower::intrinsic;
 use crate::space;
 
 /// More elements than this, if they are narrow, travel as 32-bit words.
 const MAX_NARROW_LANES: usize = 4;
-
-fn intrinsic(
-    cursor: &mut BlockEnd,
-    name: &'static str,
-    args: &[Value],
-    results: &[Llt],
-    access: Access,
-) -> Value {
-    let params: SmallVec<[Llt; 9]> = args.iter().map(|&arg| cursor.ty(arg)).collect();
-    let flags = if results.is_empty() { CallFlags::empty() } else { CallFlags::NO_WRITES };
-    let site = CallSite { signature: Signature::new(&params, results), flags, landing_pad: None };
-    let callee = cursor.function.external(Llt::PTR, name);
-    let inst = cursor.call(Op::Intrinsic, callee, args, site);
-    cursor.function[inst] = cursor.function[inst].with_access(access);
-    inst
-}
 
 fn lanes_per_word(ty: Llt, count: usize) -> usize {
     if count > MAX_NARROW_LANES { (32 / ty.bits() as usize).max(1) } else { 1 }

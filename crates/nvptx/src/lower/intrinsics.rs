@@ -7,7 +7,7 @@ use tinsel_mir::{
 
 use super::Lowering;
 use crate::inline_asm::{Constraints, Kind};
-use crate::space;
+use crate::{space, wide};
 
 /// What an intrinsic comes to.
 #[derive(Clone, Copy)]
@@ -44,6 +44,22 @@ fn meaning(name: &str) -> Option<Meaning> {
         ("rotate", _) => Generic(Op::RotL),
         _ => return None,
     })
+}
+
+/// Emits one of the rule files' own `ptx.*` intrinsics, which carry an access as a load does.
+pub(crate) fn intrinsic(
+    cursor: &mut impl Cursor,
+    name: &'static str,
+    args: &[Value],
+    results: &[Llt],
+    access: Access,
+) -> Value {
+    let params: SmallVec<[Llt; 9]> = args.iter().map(|&arg| cursor.ty(arg)).collect();
+    let site = CallSite { signature: Signature::new(&params, results), ..CallSite::default() };
+    let callee = cursor.function().external(Llt::PTR, name);
+    let inst = cursor.call(Op::Intrinsic, callee, args, site);
+    cursor.function()[inst] = cursor.function()[inst].with_access(access);
+    inst
 }
 
 impl Lowering<'_> {
@@ -125,8 +141,7 @@ impl Lowering<'_> {
                     let value = if self.ty(value).is_pointer() { value } else { self.bitcast(bits, value) };
                     let value = self.resize(Op::ZExt, whole, value);
                     if whole == Llt::I128 {
-                        let high = self.binary_const(Op::LShr, value, 64);
-                        args.extend([value, high].map(|half| self.convert(Op::Trunc, Llt::I64, half)));
+                        args.extend(wide::halves(self, value));
                     } else {
                         args.push(value);
                     }
@@ -139,18 +154,11 @@ impl Lowering<'_> {
         let outputs: SmallVec<[Llt; 8]> = constraints.outputs.iter().flat_map(halves).collect();
         let inputs: SmallVec<[Llt; 8]> = args.iter().map(|&arg| self.ty(arg)).collect();
         let site = CallSite { signature: Signature::new(&inputs, &outputs), flags, landing_pad: None };
-        let (lowered, mut next) = (self.call(Op::InlineAsm, operands[0], &args, site), 0..);
+        let lowered = self.call(Op::InlineAsm, operands[0], &args, site);
+        let mut parts = self.function().results(lowered);
         for (result, &whole) in results.zip(&constraints.outputs) {
-            let mut part = |this: &mut Self| {
-                let part = this.function().result(lowered, next.next().unwrap_or_default());
-                this.resize(Op::ZExt, whole, part)
-            };
-            let mut value = part(self);
-            if whole == Llt::I128 {
-                let high = part(self);
-                let high = self.binary_const(Op::Shl, high, 64);
-                value = self.binary(Op::Or, value, high);
-            }
+            let mut next = || parts.next().unwrap_or(lowered);
+            let value = if whole == Llt::I128 { wide::join(self, [next(), next()]) } else { next() };
             let ty = self.ty(result);
             let value = self.resize(Op::ZExt, Llt::int(ty.bits()), value);
             let value = self.bitcast(ty, value);

@@ -11,6 +11,7 @@ use tinsel_mir::cfg::Cfg;
 use tinsel_mir::{Block, BlockEnd, Error, Function, Module, Op, Result, Value};
 use tinsel_select::optimize::take_insts;
 
+pub(crate) use self::intrinsics::intrinsic;
 use crate::abi::Prototype;
 
 /// What the name of every `.param` variable starts with. Its number follows.

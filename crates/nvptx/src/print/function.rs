@@ -1,13 +1,13 @@
 //! A function: its declarations, its blocks, and the copies on its edges.
 
 use cranelift_entity::EntityRef;
-use smallvec::SmallVec;
 use tinsel_mir::cfg::Cfg;
 use tinsel_mir::machine::{MachineBlock, MachineEdge, MachineFunction, MachineInst, Source, VReg};
-use tinsel_mir::{Error, Flags, Function, Module, Result, SourceLocation};
+use tinsel_mir::{Align, Error, Flags, Function, Module, Result, SourceLocation};
 
 use super::declaration::{linkage, put_header, put_launch_bounds, put_variable, version_for_parameters};
 use super::name::put_symbol;
+use super::parameters::Shadows;
 use super::put_number;
 use crate::Functions;
 use crate::architecture::Architecture;
@@ -18,6 +18,7 @@ use crate::lower::Frame;
 const PREFIXES: [&str; 5] = ["%p", "%rs", "%r", "%rd", "%rq"];
 /// The most local memory that a thread can have.
 const MAX_FRAME_BYTES: u64 = 512 << 10;
+const WORD: Align = Align::covering(4);
 
 /// A PTX register: its class, and its number there.
 #[derive(Clone, Copy, Debug)]
@@ -39,8 +40,7 @@ pub(crate) struct Buffers {
     numbers: Vec<u32>,
     /// The highest number in each class.
     counts: [u32; PREFIXES.len()],
-    /// The block that each virtual register is a parameter of.
-    owners: Vec<Option<MachineBlock>>,
+    shadows: Shadows,
     pub(super) is_slot_used: Vec<bool>,
     pub(super) location: SourceLocation,
 }
@@ -77,11 +77,7 @@ impl FunctionPrinter<'_> {
         buffers.numbers.clear();
         buffers.numbers.resize(machine.vregs.len(), 0);
         buffers.counts = Default::default();
-        buffers.owners.clear();
-        buffers.owners.resize(machine.vregs.len(), None);
-        for (block, data) in &machine.blocks {
-            machine.lists[data.params].iter().for_each(|param| buffers.owners[param.index()] = Some(block));
-        }
+        buffers.shadows.find(machine, self.cfg);
         buffers.is_slot_used.clear();
         buffers.is_slot_used.resize(machine.slots.len(), false);
         buffers.location = SourceLocation::default();
@@ -101,7 +97,9 @@ impl FunctionPrinter<'_> {
         }
         let mut frame_bytes = 0u64;
         for (id, slot) in self.machine.slots.iter().filter(|(id, _)| self.buffers.is_slot_used[id.index()]) {
-            put!(out, "\t.local .align {} .b8 ${id}[{}];\n", slot.align.bytes(), slot.bytes.max(1));
+            // A narrow atomic operation works on the whole word around its location.
+            let (align, bytes) = (slot.align.max(WORD), WORD.round_up(slot.bytes.max(1)));
+            put!(out, "\t.local .align {} .b8 ${id}[{bytes}];\n", align.bytes());
             frame_bytes = frame_bytes.saturating_add(slot.bytes);
         }
         if frame_bytes > MAX_FRAME_BYTES {
@@ -120,18 +118,22 @@ impl FunctionPrinter<'_> {
         Ok(())
     }
 
-    fn new_register(&mut self, class: usize) -> Register {
-        self.buffers.counts[class] += 1;
-        Register(class, self.buffers.counts[class])
-    }
-
+    /// A parameter's shadow is the register after its own.
     #[inline]
     pub(super) fn register(&mut self, vreg: VReg) -> Register {
         let class = usize::from(self.machine.vregs[vreg].class.0);
-        if self.buffers.numbers[vreg.index()] == 0 {
-            self.buffers.numbers[vreg.index()] = self.new_register(class).1;
+        let Buffers { numbers, counts, shadows, .. } = &mut *self.buffers;
+        if numbers[vreg.index()] == 0 {
+            numbers[vreg.index()] = counts[class] + 1;
+            counts[class] += 1 + u32::from(shadows.has_shadow(vreg));
         }
-        Register(class, self.buffers.numbers[vreg.index()])
+        Register(class, numbers[vreg.index()])
+    }
+
+    /// The register that edges write for `param`.
+    fn incoming(&mut self, param: VReg) -> Register {
+        let Register(class, number) = self.register(param);
+        Register(class, number + u32::from(self.buffers.shadows.has_shadow(param)))
     }
 
     fn put_block(&mut self, block: MachineBlock) -> Result<()> {
@@ -143,12 +145,20 @@ impl FunctionPrinter<'_> {
             self.buffers.body.push_str("\t.pragma \"nounroll\";\n");
         }
         let data = &self.machine.blocks[block];
+        for &param in &self.machine.lists[data.params] {
+            if self.buffers.shadows.has_shadow(param) {
+                let (own, shadow) = (self.register(param), self.incoming(param));
+                self.start_copy(own);
+                shadow.put(&mut self.buffers.body);
+                self.buffers.body.push_str(";\n");
+            }
+        }
         let (edges, next) = (&self.machine.edges[data.edges], MachineBlock::new(block.index() + 1));
         for inst in &self.machine.insts[data.insts] {
             self.put_location(self.function.locations[inst.origin]);
             match (inst.opcode, edges) {
                 (op::BRANCH, &[taken, other]) => {
-                    self.put_branch(self.operand(inst, 0), [taken, other], data.edges.start(), next);
+                    self.put_branch(self.operand(inst, 0), [taken, other], next);
                     return Ok(());
                 }
                 (op::BRANCH_INDEXED, _) => {
@@ -158,7 +168,10 @@ impl FunctionPrinter<'_> {
                 _ => self.put_statement(inst)?,
             }
         }
-        edges.iter().for_each(|&edge| self.put_jump(edge, Some(next)));
+        if let [edge] = *edges {
+            self.put_copies(edge);
+            self.put_jump(edge.target, Some(next));
+        }
         Ok(())
     }
 
@@ -181,98 +194,80 @@ impl FunctionPrinter<'_> {
         put_number(&mut self.buffers.body, block.as_u32());
     }
 
-    /// The label at which the edge with this `number` starts: its target's, unless it has copies to make.
-    fn put_edge_label(&mut self, edge: MachineEdge, number: usize) {
-        if self.copies(edge).is_empty() {
-            return self.put_label(edge.target);
-        }
-        put!(self.buffers.body, "$E{number}");
-    }
-
-    /// The code of an edge that has a label of its own.
-    fn put_detour(&mut self, edge: MachineEdge, number: usize, next: Option<MachineBlock>) {
-        put!(self.buffers.body, "$E{number}:\n");
-        self.put_jump(edge, next);
-    }
-
-    fn put_branch(
-        &mut self,
-        condition: VReg,
-        edges: [MachineEdge; 2],
-        first_number: usize,
-        next: MachineBlock,
-    ) {
-        // The edge that is not branched along goes straight on, so it may have copies or fall through.
-        let cost = |edge: MachineEdge| (!self.copies(edge).is_empty(), edge.target == next);
-        let branched = usize::from(cost(edges[1]) < cost(edges[0]));
-        let has_detour = cost(edges[branched]).0;
+    fn put_branch(&mut self, condition: VReg, edges: [MachineEdge; 2], next: MachineBlock) {
+        let branched = usize::from(edges[0].target == next);
+        let (taken, other) = (edges[branched], edges[1 - branched]);
+        // Edges to one block write the same registers.
+        let (early, late) =
+            if taken.target == other.target { (None, Some(other)) } else { (Some(other), None) };
+        early.into_iter().chain([taken]).for_each(|edge| self.put_copies(edge));
         self.materialize(condition);
-        self.buffers.body.push_str(["\t@", "\t@!"][branched]);
+        self.buffers.body.push_str(["	@", "	@!"][branched]);
         self.register(condition).put(&mut self.buffers.body);
         self.buffers.body.push_str(" bra ");
-        self.put_edge_label(edges[branched], first_number + branched);
-        self.buffers.body.push_str(";\n");
-        self.put_jump(edges[1 - branched], (!has_detour).then_some(next));
-        if has_detour {
-            self.put_detour(edges[branched], first_number + branched, Some(next));
-        }
+        self.put_label(taken.target);
+        self.buffers.body.push_str(
+            ";
+",
+        );
+        late.into_iter().for_each(|edge| self.put_copies(edge));
+        self.put_jump(other.target, Some(next));
     }
 
+    /// An edge with arguments gets a label and code of its own.
     fn put_indexed_branch(&mut self, inst: &MachineInst, edges: &[MachineEdge], first_number: usize) {
         let index = self.operand(inst, 0);
         self.materialize(index);
         put!(self.buffers.body, "$T{first_number}: .branchtargets ");
         for (at, &edge) in self.function.jump_table(inst.origin).iter().enumerate() {
             self.buffers.body.push_str(if at == 0 { "" } else { ", " });
-            self.put_edge_label(edges[edge as usize], first_number + edge as usize);
+            match edges[edge as usize] {
+                MachineEdge { target, args } if args.is_empty() => self.put_label(target),
+                _ => put!(self.buffers.body, "$E{}", first_number + edge as usize),
+            }
         }
-        self.buffers.body.push_str(";\n\tbrx.idx ");
+        self.buffers.body.push_str(
+            ";
+	brx.idx ",
+        );
         self.register(index).put(&mut self.buffers.body);
-        put!(self.buffers.body, ", $T{first_number};\n");
-        for (&edge, number) in edges.iter().zip(first_number..) {
-            if !self.copies(edge).is_empty() {
-                self.put_detour(edge, number, None);
-            }
+        put!(
+            self.buffers.body,
+            ", $T{first_number};
+"
+        );
+        for (&edge, number) in edges.iter().zip(first_number..).filter(|(edge, _)| !edge.args.is_empty()) {
+            put!(
+                self.buffers.body,
+                "$E{number}:
+"
+            );
+            self.put_copies(edge);
+            self.put_jump(edge.target, None);
         }
     }
 
-    /// The parameters that `edge` changes, each with its argument.
-    fn copies(&self, edge: MachineEdge) -> SmallVec<[(VReg, VReg); 16]> {
+    fn put_copies(&mut self, edge: MachineEdge) {
         let machine = self.machine;
-        let pairs = machine.lists[machine.blocks[edge.target].params].iter().zip(&machine.lists[edge.args]);
-        let changes =
-            |&(param, arg): &(&VReg, &VReg)| param != arg && machine.vregs[*arg].source != Source::Undefined;
-        pairs.filter(changes).map(|(&param, &arg)| (param, arg)).collect()
+        for (&param, &arg) in
+            machine.lists[machine.blocks[edge.target].params].iter().zip(&machine.lists[edge.args])
+        {
+            let is_in_place = param == arg && !self.buffers.shadows.has_shadow(param);
+            if !is_in_place && machine.vregs[arg].source != Source::Undefined {
+                let incoming = self.incoming(param);
+                self.put_copy(incoming, arg);
+            }
+        }
     }
 
-    fn put_jump(&mut self, edge: MachineEdge, next: Option<MachineBlock>) {
-        let copies = self.copies(edge);
-        // An argument that is itself one of the parameters is set aside before any of them changes.
-        let mut set_aside: SmallVec<[(VReg, Register); 4]> = SmallVec::new();
-        let is_parameter = |this: &Self, arg: VReg| this.buffers.owners[arg.index()] == Some(edge.target);
-        for &(param, arg) in &copies {
-            if is_parameter(self, arg) {
-                let temporary = self.new_register(self.machine.vregs[arg].class.0.into());
-                self.put_copy(temporary, arg);
-                set_aside.push((param, temporary));
-            }
-        }
-        for &(param, arg) in &copies {
-            if !is_parameter(self, arg) {
-                let param = self.register(param);
-                self.put_copy(param, arg);
-            }
-        }
-        for (param, temporary) in set_aside {
-            let param = self.register(param);
-            self.start_copy(param);
-            temporary.put(&mut self.buffers.body);
-            self.buffers.body.push_str(";\n");
-        }
-        if next != Some(edge.target) {
-            self.buffers.body.push_str("\tbra.uni ");
-            self.put_label(edge.target);
-            self.buffers.body.push_str(";\n");
+    fn put_jump(&mut self, target: MachineBlock, next: Option<MachineBlock>) {
+        if next != Some(target) {
+            self.buffers.body.push_str("	bra.uni ");
+            self.put_label(target);
+            self.buffers.body.push_str(
+                ";
+",
+            );
         }
     }
 

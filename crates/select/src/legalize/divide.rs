@@ -170,16 +170,17 @@ impl Rewriter<'_> {
     fn long_division(&mut self, a: Value, b: Value) -> [Value; 2] {
         let ty = self.ty(a);
         let initial = [a, self.constant(ty, 0), self.constant(Llt::I32, ty.bits().into())];
-        let [quotient, remainder, _] = self.repeat(initial, |this, [digits, remainder, steps]| {
-            let (digits, next_bit) = this.with_flag(Op::UAddO, &[digits, digits]);
-            let (remainder, _) = this.with_flag(Op::AddCarry, &[remainder, remainder, next_bit]);
-            let (reduced, is_short) = this.with_flag(Op::USubO, &[remainder, b]);
-            let fits = this.not(is_short);
-            let digit = this.convert(Op::ZExt, ty, fits);
-            let next =
-                [this.or(digits, digit), this.select(is_short, remainder, reduced), this.add(steps, -1)];
-            (next, this.compare(IntCond::Ne, next[2], 0))
-        });
+        let [quotient, remainder, _] =
+            self.repeat_with(Flags::NOUNROLL, initial, |this, [digits, remainder, steps]| {
+                let (digits, next_bit) = this.with_flag(Op::UAddO, &[digits, digits]);
+                let (remainder, _) = this.with_flag(Op::AddCarry, &[remainder, remainder, next_bit]);
+                let (reduced, is_short) = this.with_flag(Op::USubO, &[remainder, b]);
+                let fits = this.not(is_short);
+                let digit = this.convert(Op::ZExt, ty, fits);
+                let next =
+                    [this.or(digits, digit), this.select(is_short, remainder, reduced), this.add(steps, -1)];
+                (next, this.compare(IntCond::Ne, next[2], 0))
+            });
         [quotient, remainder]
     }
 }

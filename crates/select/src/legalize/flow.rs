@@ -1,6 +1,6 @@
 //! Block parameters of illegal types, and the branches and loops that expansions add.
 
-use tinsel_mir::{Block, Cursor, Edge, List, Llt, Node, Op, Value};
+use tinsel_mir::{Block, Cursor, Edge, Flags, List, Llt, Node, Op, Value};
 
 use super::Rewriter;
 use super::parts::Values;
@@ -112,13 +112,23 @@ impl Rewriter<'_> {
         initial: [Value; N],
         body: impl FnOnce(&mut Self, [Value; N]) -> ([Value; N], Value),
     ) -> [Value; N] {
+        self.repeat_with(Flags::empty(), initial, body)
+    }
+
+    /// [`repeat`](Self::repeat), with `flags` on the loop's branch.
+    pub(super) fn repeat_with<const N: usize>(
+        &mut self,
+        flags: Flags,
+        initial: [Value; N],
+        body: impl FnOnce(&mut Self, [Value; N]) -> ([Value; N], Value),
+    ) -> [Value; N] {
         let (header, params) = self.block_taking(initial);
         let enter = self.edge(header, &initial);
         self.jump(enter);
         self.block = header;
         let (values, again) = body(self, params);
         let (back, exit) = (self.edge(header, &values), self.function.add_block());
-        self.branch(again, back, Edge::to(exit));
+        self.terminate(Node::new(Op::Branch, Llt::VOID, &[again]).with_flags(flags), &[back, Edge::to(exit)]);
         self.block = exit;
         values
     }

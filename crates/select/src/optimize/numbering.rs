@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::FxHasher;
 use tinsel_mir::cfg::{Cfg, Dominators};
 use tinsel_mir::machine::MachineBlock;
-use tinsel_mir::{Function, Node, Op, OpTraits, Value};
+use tinsel_mir::{Flags, Function, Node, Op, OpTraits, Value};
 
 use super::take_insts;
 
@@ -65,7 +65,7 @@ impl Known {
     #[inline]
     pub(super) fn find(
         &mut self,
-        function: &Function,
+        function: &mut Function,
         dominators: &Dominators,
         position: MachineBlock,
         inst: Value,
@@ -83,8 +83,12 @@ impl Known {
                 && dominators.dominates(entry.position, position)
         };
         let earlier = set.iter().find(serves).map(|entry| entry.inst);
-        if earlier.is_none() {
-            *set = [Entry { hash, inst, position }, set[0]];
+        match earlier {
+            // It now serves both, so it keeps only the promises that both made.
+            Some(earlier) => {
+                function[earlier] = function[earlier].with_flags(function[earlier].flags() & node.flags());
+            }
+            None => *set = [Entry { hash, inst, position }, set[0]],
         }
         earlier
     }
@@ -115,6 +119,7 @@ fn are_equal(function: &Function, a: &Node, b: &Node) -> bool {
         let (x, y) = (a.args[at], b.args[at]);
         x == y || at < a.op.arity() && function[x].op.has(OpTraits::CONSTANT) && function[x] == function[y]
     };
-    (a.op, a.attribute, a.flags(), a.ty) == (b.op, b.attribute, b.flags(), b.ty)
+    let promises = if a.op == Op::Load { Flags::empty() } else { Flags::NSW | Flags::NUW | Flags::NNEG };
+    (a.op, a.attribute, a.flags() - promises, a.ty) == (b.op, b.attribute, b.flags() - promises, b.ty)
         && (0..a.args.len()).all(same)
 }

@@ -132,3 +132,36 @@ fn contending_threads_lose_no_update() {
         );
     }
 }
+
+#[test]
+fn a_gpu_with_clusters_has_128_bit_atomics() {
+    let ir = "define ptx_kernel void @count(ptr %p) {
+                %own = alloca i128
+                store atomic i128 u0xC000000000000000, ptr %own release, align 16
+                %step = load atomic i128, ptr %own acquire, align 16
+                %old = atomicrmw add ptr %p, i128 %step seq_cst, align 16
+                ret void
+              }";
+    let (mut gpu, module) = load(&compile(ir, "sm_90", Tier::Optimizing));
+    let total = gpu.upload(&[1u128]);
+    gpu.launch(&module, "count", Launch::linear(1, 40), &[&total.to_le_bytes()]).unwrap();
+    assert_eq!(gpu.download::<u128>(total, 1).unwrap(), [(30 << 64) + 1]);
+    let error = tinsel_gpu_tests::tools::tinsel(ir.as_bytes(), "sm_89", Tier::Optimizing).unwrap_err();
+    assert!(error.to_string().contains("atomic"), "{error}");
+}
+
+#[test]
+fn an_atomic_operation_on_a_stack_variable_is_a_plain_one() {
+    let ir = "define i8 @test() {
+                %own = alloca i8
+                store i8 5, ptr %own
+                %old = atomicrmw add ptr %own, i8 2 seq_cst
+                %new = load atomic i8, ptr %own acquire, align 1
+                %product = mul i8 %old, %new
+                ret i8 %product
+              }";
+    for tier in TIERS {
+        let (mut gpu, module) = load(&compile(ir, "sm_75", tier));
+        assert_eq!(gpu.call(&module, "test", &[]).unwrap()[0], 35);
+    }
+}
