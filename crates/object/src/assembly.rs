@@ -102,7 +102,10 @@ impl<'a> Printer<'a, '_> {
             _ if key.kind == SectionKind::Strings => "progbits,1",
             _ => "progbits",
         };
-        self.write(format_args!("\n\t.section {},\"{flags}\",@{ty}", quoted(key.name())))?;
+        self.write(format_args!(
+            "\n\t.section {},\"{flags}\",@{ty}",
+            quoted(&key.full_name(self.module).concat())
+        ))?;
         if let Some(comdat) = key.comdat.map(|comdat| &self.module.comdats[comdat]) {
             self.write(format_args!(
                 ",{}{}",

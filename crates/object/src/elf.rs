@@ -9,7 +9,7 @@ use object::write::WritableBuffer;
 use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, Rel, SectionHeader};
 use tinsel_mir::{ComdatId, Error, ErrorKind, Result};
 
-use crate::symbol_table::{Entry, SymbolTable};
+use crate::symbol_table::{Entry, SymbolTable, refuse_zero_byte};
 use crate::{Image, Section, SectionId, SectionKind};
 
 /// Large enough that system calls are few, and small enough to stay in the cache and cost few page faults.
@@ -96,7 +96,7 @@ impl<'i, 'a> Plan<'i, 'a> {
             Plan { image, encoder, symbols, headers, header_of, groups, section_names, file_size: 0 };
         plan.file_size =
             encoder.file_header_size() + (parts.len() as u64 + 1) * encoder.section_header_size();
-        let mut default_names = [0; SectionKind::COUNT];
+        let mut default_names = [None; SectionKind::COUNT];
         for part in parts {
             let sh_name = plan.add_name(part, &mut default_names)?;
             let mut header = SectionHeader { sh_name, ..plan.header(part, symbols_header, address) };
@@ -109,40 +109,37 @@ impl<'i, 'a> Plan<'i, 'a> {
         Ok(plan)
     }
 
-    /// A section's name is the tail of its relocations' name, and groups reuse the default names.
-    fn add_name(&mut self, part: Part, default_names: &mut [u32; SectionKind::COUNT]) -> Result<u32> {
+    /// A section's name is the tail of its relocations' name, and groups share the default names.
+    fn add_name(&mut self, part: Part, default_names: &mut [Option<u32>; SectionKind::COUNT]) -> Result<u32> {
         const RELA: &[u8] = b".rela";
-        let mut add = |prefix: &[u8], name: &[u8]| {
+        let mut add = |prefix: &[u8], name: &[&[u8]]| {
             let offset = self.section_names.len() + prefix.len();
-            [prefix, name, &[0]].into_iter().for_each(|bytes| self.section_names.extend_from_slice(bytes));
+            self.section_names.extend_from_slice(prefix);
+            name.iter().for_each(|part| self.section_names.extend_from_slice(part));
+            self.section_names.push(0);
             offset as u32
         };
         Ok(match part {
-            Part::Contents(id) => match &self.image.sections[id].key {
-                crate::SectionKey { custom_name: Some(name), .. } if name.contains(&0) => {
-                    return Err(Error::unsupported(format_args!(
-                        "a zero byte in the name `{}`",
-                        name.escape_ascii()
-                    )));
+            Part::Contents(id) => {
+                let key = &self.image.sections[id].key;
+                let name = key.full_name(self.image.module);
+                refuse_zero_byte(name[0])?;
+                let known = &mut default_names[key.kind as usize];
+                if key.custom_name.is_some() || !name[1].is_empty() {
+                    add(RELA, &name)
+                } else {
+                    *known.get_or_insert_with(|| add(RELA, &name))
                 }
-                crate::SectionKey { custom_name: Some(name), .. } => add(RELA, name),
-                key => {
-                    let known = &mut default_names[key.kind as usize];
-                    if *known == 0 {
-                        *known = add(RELA, key.name());
-                    }
-                    *known
-                }
-            },
+            }
             Part::Relocations(id) => {
                 self.headers[self.header_of[id] as usize - 1].1.sh_name - RELA.len() as u32
             }
-            Part::Group(_) => add(b"", b".group"),
-            Part::StackNote => add(b"", b".note.GNU-stack"),
-            Part::Symbols => add(b"", b".symtab"),
-            Part::WideSectionNumbers => add(b"", b".symtab_shndx"),
-            Part::SymbolNames => add(b"", b".strtab"),
-            Part::SectionNames => add(b"", b".shstrtab"),
+            Part::Group(_) => add(b"", &[b".group"]),
+            Part::StackNote => add(b"", &[b".note.GNU-stack"]),
+            Part::Symbols => add(b"", &[b".symtab"]),
+            Part::WideSectionNumbers => add(b"", &[b".symtab_shndx"]),
+            Part::SymbolNames => add(b"", &[b".strtab"]),
+            Part::SectionNames => add(b"", &[b".shstrtab"]),
         })
     }
 

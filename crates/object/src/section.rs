@@ -151,6 +151,15 @@ impl<'a> SectionKey<'a> {
         SectionKey::new(SectionKind::RelocatedReadOnly, symbol.comdat.filter(|_| symbol.linkage.is_local()))
     }
 
+    /// The name in an object, in parts. A group's code is named after the group, since disassemblers match
+    /// symbols to sections by name.
+    pub(crate) fn full_name<'s>(&'s self, module: &'s Module) -> [&'s [u8]; 3] {
+        match self.comdat.filter(|_| self.kind == SectionKind::Code && self.custom_name.is_none()) {
+            Some(comdat) => [self.name(), b".", &module.comdats[comdat].name],
+            None => [self.name(), b"", b""],
+        }
+    }
+
     /// The section's name.
     pub fn name(&self) -> &[u8] {
         self.custom_name.as_deref().unwrap_or(self.kind.default_name().as_bytes())

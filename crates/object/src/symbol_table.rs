@@ -101,12 +101,7 @@ impl<'i, 'a> SymbolTable<'i, 'a> {
 
     fn add(&mut self, entry: Entry) -> Result<u32> {
         let [prefix, name] = self.name(entry);
-        if name.contains(&0) {
-            return Err(Error::unsupported(format_args!(
-                "a zero byte in the name `{}`",
-                name.escape_ascii()
-            )));
-        }
+        refuse_zero_byte(name)?;
         self.name_bytes += prefix.len() + name.len() + 1;
         self.entries.push(entry);
         Ok(self.entries.len() as u32 - 1)
@@ -215,4 +210,12 @@ impl<'i, 'a> SymbolTable<'i, 'a> {
             (None, _) => sym,
         }
     }
+}
+
+/// ELF ends its names with one.
+pub(crate) fn refuse_zero_byte(name: &[u8]) -> Result<()> {
+    if name.contains(&0) {
+        return Err(Error::unsupported(format_args!("a zero byte in the name `{}`", name.escape_ascii())));
+    }
+    Ok(())
 }
