@@ -212,6 +212,7 @@ impl<'a, T: NativeTarget> Emitter<'a, T> {
             self.encode(inst, &machine.operands[inst.operands]);
         }
         match (self.destinations, machine.insts[data.insts].last()) {
+            (&[stub], _) if self.layout.shares_stub(data.edges.start(), machine) => self.go_to(stub),
             ([_], _) => self.emit_edge(data.edges.start()),
             (&[normal, landing], Some(last)) if self.function[last.origin].op == Op::Invoke => {
                 self.invokes.push(EmittedInvoke {

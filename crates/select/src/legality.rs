@@ -79,14 +79,19 @@ impl Legality {
     /// The table keys of `node`.
     #[inline]
     pub fn keys(function: &Function, node: &Node) -> (usize, usize) {
-        let operand = || function.ty(node.args[0]).mvt_index();
-        match node.op.type_key() {
-            TypeKey::Untyped => (0, 0),
-            TypeKey::Result => (node.ty.mvt_index(), 0),
-            TypeKey::Operand => (operand(), 0),
-            TypeKey::ResultOperand => (node.ty.mvt_index(), operand()),
-            TypeKey::OperandResult => (operand(), node.ty.mvt_index()),
-            TypeKey::OperandAttribute => (operand(), usize::from(node.attribute)),
-        }
+        // Picking from all the facts makes this a table look-up, where a branch would often be mispredicted.
+        let picks: [u8; 2] = match node.op.type_key() {
+            TypeKey::Untyped => [0, 0],
+            TypeKey::Result => [1, 0],
+            TypeKey::Operand => [2, 0],
+            TypeKey::ResultOperand => [1, 2],
+            TypeKey::OperandResult => [2, 1],
+            TypeKey::OperandAttribute => [2, 3],
+        };
+        let operand = function.nodes.values().as_slice().get(node.args[0].as_u32() as usize).unwrap_or(node);
+        let facts =
+            u32::from_le_bytes([0, node.ty.mvt_index() as u8, operand.ty.mvt_index() as u8, node.attribute]);
+        let [first, second] = picks.map(|pick| (facts >> (8 * pick)) as usize % Mvt::TABLE_LEN);
+        (first, second)
     }
 }

@@ -3,7 +3,7 @@
 use tinsel_mir::cfg::Cfg;
 use tinsel_mir::machine::MachineFunction;
 
-use super::{Crossing, Layout, Piece};
+use super::{Crossing, Layout};
 use crate::Label;
 
 /// Falling through saves a whole instruction where it replaces a jump, and only a taken branch elsewhere.
@@ -56,17 +56,17 @@ impl Layout {
 
     fn collect_links(&self, machine: &MachineFunction, cfg: &Cfg, links: &mut Vec<Link>) {
         links.clear();
-        for &label in &self.order {
-            let Piece::Block(block) = self.piece(label) else { continue };
-            let edges = machine.blocks[block].edges;
-            for (edge, probability) in edges.range().zip(cfg.probabilities(block)) {
+        for (block, data) in &machine.blocks {
+            let label = Label(block.as_u32());
+            for (edge, probability) in data.edges.range().zip(cfg.probabilities(block)) {
                 let (weight, to) = (cfg.frequency(block) * probability, self.destinations[edge]);
                 let goes_on = self.wrapping.crossing(edge) != Some(Crossing::CopiedExit);
-                if goes_on && self.piece(to) == Piece::Stub(edge) {
+                if goes_on && to == self.stub(edge) {
                     let onward = self.entry(machine.edges.items[edge].target);
                     links.push(Link { weight: weight * JUMP_BONUS, from: to.0, to: onward.0 });
                 }
-                match edges.len() {
+                match data.edges.len() {
+                    _ if self.entry(block) != label => {}
                     1 if goes_on => links.push(Link { weight: weight * JUMP_BONUS, from: label.0, to: to.0 }),
                     2 => links.push(Link { weight, from: label.0, to: to.0 }),
                     _ => {}

@@ -5,7 +5,7 @@ mod wrap;
 
 use cranelift_entity::EntityRef;
 use tinsel_mir::cfg::Cfg;
-use tinsel_mir::machine::{MachineBlock, MachineFunction};
+use tinsel_mir::machine::{MachineBlock, MachineBlockData, MachineFunction};
 use tinsel_mir::{Function, FunctionFlags, Op};
 use tinsel_regalloc::Allocation;
 use tinsel_select::Tier;
@@ -13,12 +13,15 @@ use tinsel_select::Tier;
 pub(crate) use self::wrap::{Allocated, Crossing};
 use crate::Label;
 
+/// How many different stubs to one block are compared with each new one.
+const SHARING_WINDOW: usize = 6;
+
 /// A run of code with one way in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Piece {
-    /// A block. If it has one edge, the piece ends with that edge's edits.
+    /// A block. If it has one edge and that has no stub, the piece ends with the edge's edits.
     Block(MachineBlock),
-    /// The edits of this edge, which is one of several from its block.
+    /// The edits of this edge, and of any others that have the same ones and the same target.
     Stub(usize),
 }
 
@@ -52,7 +55,11 @@ impl Layout {
         if optimizing && defer_frame {
             self.wrapping.plan(function);
         }
-        self.connect(machine, allocation);
+        self.make_stubs(machine, allocation);
+        if optimizing {
+            self.share_stubs(function);
+        }
+        self.skip_empty_blocks(machine, allocation);
         self.find_indirect_targets(generic, machine);
         self.keep_order(machine, cfg);
         self.copies_tails = optimizing && !generic.attributes.flags.contains(FunctionFlags::OPTIMIZE_SIZE);
@@ -90,40 +97,87 @@ impl Layout {
         self.entries[block.index()]
     }
 
-    /// Finds the pieces and where each edge leads. A block that would only jump is left out.
-    fn connect(&mut self, machine: &MachineFunction, allocation: &Allocation) {
-        let blocks = machine.blocks.len() as u32;
+    /// Gives a stub to each edge that has code and is one of several from its block.
+    fn make_stubs(&mut self, machine: &MachineFunction, allocation: &Allocation) {
         self.entries.clear();
-        self.entries.extend((0..blocks).map(Label));
+        self.entries.extend((0..machine.blocks.len() as u32).map(Label));
         self.destinations.clear();
-        self.destinations.resize(machine.edges.items.len(), Label(0));
-        let has_code =
-            |edge| !allocation.edge_edits(edge).is_empty() || self.wrapping.crossing(edge).is_some();
-        let is_empty = |block: MachineBlock| {
-            let data = &machine.blocks[block];
-            data.insts.is_empty()
-                && data.edges.len() == 1
-                && allocation.block_edits(block).is_empty()
-                && !has_code(data.edges.start())
-        };
-        for (block, data) in machine.blocks.iter().skip(1).rev() {
-            if is_empty(block) {
-                let target = machine.edges.items[data.edges.start()].target;
-                // A loop's header is settled later, and must not be left out after all.
-                if target > block || !is_empty(target) {
-                    self.entries[block.index()] = self.entries[target.index()];
+        for data in machine.blocks.values() {
+            for edge in data.edges.range() {
+                let needs_stub = (data.edges.len() > 1) & self.has_code(allocation, edge);
+                self.destinations.push(if needs_stub {
+                    self.stub(edge)
+                } else {
+                    Label(machine.edges.items[edge].target.as_u32())
+                });
+            }
+        }
+    }
+
+    /// Whether `edge`, the only one from its block, leads to a stub that holds its edits.
+    #[inline]
+    pub(crate) fn shares_stub(&self, edge: usize, machine: &MachineFunction) -> bool {
+        self.destinations[edge] != self.entry(machine.edges.items[edge].target)
+    }
+
+    #[inline]
+    fn stub(&self, edge: usize) -> Label {
+        Label((self.entries.len() + edge) as u32)
+    }
+
+    #[inline]
+    fn has_code(&self, allocation: &Allocation, edge: usize) -> bool {
+        !allocation.edge_edits(edge).is_empty() | self.wrapping.crossing(edge).is_some()
+    }
+
+    /// Lets edges to one block that have the same edits use one stub, unless that adds a jump to a hot path.
+    fn share_stubs(&mut self, Allocated { allocation, cfg, .. }: Allocated) {
+        for target in cfg.positions().filter(|&target| cfg.predecessors(target).len() > 1) {
+            let mut recent = [None; SHARING_WINDOW];
+            for &way in cfg.predecessors(target) {
+                let (edge, edits) = (way.edge as usize, allocation.edge_edits(way.edge as usize));
+                let is_hot =
+                    || cfg.edge_frequency(way) > 1.0 && cfg.edge_frequency(way) > cfg.frequency(target) / 8.0;
+                if edits.is_empty() || self.wrapping.crossing(edge).is_some() || is_hot() {
+                    continue;
+                }
+                match recent.into_iter().flatten().find(|&other| allocation.edge_edits(other) == edits) {
+                    Some(twin) => {
+                        (self.destinations[twin], self.destinations[edge]) =
+                            (self.stub(twin), self.stub(twin))
+                    }
+                    None => {
+                        recent.rotate_right(1);
+                        recent[0] = Some(edge);
+                    }
                 }
             }
         }
-        for data in machine.blocks.values() {
-            for edge in data.edges.range() {
-                let needs_stub = data.edges.len() > 1 && has_code(edge);
-                self.destinations[edge] = if needs_stub {
-                    Label(blocks + edge as u32)
-                } else {
-                    self.entry(machine.edges.items[edge].target)
+    }
+
+    /// Leaves out the blocks that would only jump.
+    fn skip_empty_blocks(&mut self, machine: &MachineFunction, allocation: &Allocation) {
+        let only_jumps = |this: &Layout, block: MachineBlock| {
+            let MachineBlockData { insts, edges, .. } = machine.blocks[block];
+            insts.is_empty()
+                && edges.len() == 1
+                && allocation.block_edits(block).is_empty()
+                && (!this.has_code(allocation, edges.start())
+                    || matches!(this.piece(this.destinations[edges.start()]), Piece::Stub(_)))
+        };
+        for (block, data) in machine.blocks.iter().skip(1).rev() {
+            if only_jumps(self, block) {
+                let destination = self.destinations[data.edges.start()];
+                self.entries[block.index()] = match self.piece(destination) {
+                    Piece::Stub(_) => destination,
+                    // A loop's header is settled later, and must not be left out after all.
+                    Piece::Block(target) if target <= block && only_jumps(self, target) => continue,
+                    Piece::Block(target) => self.entry(target),
                 };
             }
+        }
+        for destination in &mut self.destinations {
+            *destination = self.entries.get(destination.0 as usize).copied().unwrap_or(*destination);
         }
     }
 
@@ -145,27 +199,31 @@ impl Layout {
     }
 
     /// Keeps the blocks in their order. A stub follows its block if it falls through to the next one or is the
-    /// likely way on, and otherwise waits for the end.
+    /// likely way on. Any other waits for a place that nothing falls through.
     fn keep_order(&mut self, machine: &MachineFunction, cfg: &Cfg) {
         self.order.clear();
         self.deferred.clear();
         for (block, data) in &machine.blocks {
-            if self.entry(block).0 != block.as_u32() {
-                continue;
+            if self.entry(block).0 == block.as_u32() {
+                self.order.push(self.entry(block));
             }
-            self.order.push(self.entry(block));
-            let mut inline = None;
-            for (edge, &probability) in data.edges.range().zip(cfg.probabilities(block)) {
-                let stub = self.destinations[edge];
-                if self.piece(stub) == Piece::Stub(edge) {
-                    let falls_through = machine.edges.items[edge].target.index() == block.index() + 1;
-                    let displaced =
-                        if falls_through || probability > 0.5 { inline.replace(stub) } else { Some(stub) };
-                    self.deferred.extend(displaced);
+            let (mut inline, mut falls_through) = (None, false);
+            for edge in data.edges.range() {
+                let is_next = machine.edges.items[edge].target.index() == block.index() + 1;
+                falls_through |= is_next;
+                if self.destinations[edge] == self.stub(edge) {
+                    let is_likely = cfg.probabilities(block)[edge - data.edges.start()] > 0.5;
+                    self.deferred.extend(if is_next || is_likely {
+                        inline.replace(self.stub(edge))
+                    } else {
+                        Some(self.stub(edge))
+                    });
                 }
             }
             self.order.extend(inline);
+            if !falls_through && !self.deferred.is_empty() {
+                self.order.append(&mut self.deferred);
+            }
         }
-        self.order.append(&mut self.deferred);
     }
 }

@@ -99,12 +99,17 @@ impl Promoter {
             candidates -= usize::from(!std::mem::replace(&mut variable.stays_in_memory, true));
             candidates == 0
         };
+        // Most slots that escape do so as an argument, and the lists are quick to search.
+        for node in
+            function.lists.items.iter().map(|&value| &function[value]).filter(|node| node.op == Op::Slot)
+        {
+            if exclude(&mut self.variables[node.payload() as usize]) {
+                return false;
+            }
+        }
         for data in function.blocks.values() {
-            let arguments = function.edges[data.edges].iter().map(|edge| (None, &function.lists[edge.args]));
-            let operands = function.order[data.insts]
-                .iter()
-                .map(|&inst| (whole_access(function, &function[inst]), function.operands(inst)));
-            for (access, operands) in operands.chain(arguments) {
+            for node in function.order[data.insts].iter().map(|&inst| &function[inst]) {
+                let (access, operands) = (whole_access(function, node), &node.args[..node.op.arity()]);
                 if let Some((slot, ty)) = access {
                     let variable = &mut self.variables[slot];
                     if variable.ty.is_void() {

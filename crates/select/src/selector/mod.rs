@@ -161,7 +161,16 @@ impl<'a, T: Target> Selector<'a, T> {
             for &inst in function.insts(block) {
                 let state = &mut values[inst.index()];
                 (state.register, state.epoch) = (Reg::of_value(inst), epoch);
-                count(values, function.operands(inst));
+                let node = &function[inst];
+                // Counting all three places, by one or by nothing, saves a branch on the arity.
+                for (at, operand) in node.args.iter().enumerate() {
+                    let is_operand = at < node.op.arity();
+                    let uses = &mut values[if is_operand { operand.index() } else { inst.index() }].uses;
+                    *uses = uses.saturating_add(is_operand.into());
+                }
+                if node.op.has(OpTraits::LIST) {
+                    count(values, &function.lists[node.list()]);
+                }
                 epoch += u32::from(writes_memory(function, inst));
             }
             function.successors(block).iter().for_each(|edge| count(values, &function.lists[edge.args]));
@@ -204,8 +213,10 @@ impl<'a, T: Target> Selector<'a, T> {
     /// A rule emits forwards into a function that grows backwards, so its instructions are turned around.
     #[inline]
     fn close_group(&mut self, start: usize) -> usize {
-        if let group @ [_, _, ..] = &mut self.machine.insts.items[start..] {
-            group.reverse();
+        match &mut self.machine.insts.items[start..] {
+            [] | [_] => {}
+            [first, second] => std::mem::swap(first, second),
+            group => group.reverse(),
         }
         self.machine.insts.items.len()
     }
