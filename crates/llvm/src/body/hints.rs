@@ -148,7 +148,7 @@ impl Body<'_> {
         (line, column): (u32, u32),
         metadata: &dyn Metadata,
     ) -> Result<()> {
-        let Some(file) = self.source_file(scope, metadata)? else { return Ok(()) };
+        let Some(file) = self.source_file(scope.filter(|_| line != 0), metadata)? else { return Ok(()) };
         let function = &mut *self.function;
         for inst in &function.order.items[site.start as usize..site.end as usize] {
             function.locations[*inst] = SourceLocation { file, line, column };

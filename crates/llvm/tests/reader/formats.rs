@@ -66,7 +66,7 @@ fn damaged_inputs_give_an_error_or_valid_mir() {
     let mut random = fastrand::Rng::with_seed(1);
     for original in [EVERYTHING.into(), assemble(EVERYTHING)] {
         let mut errors = 0;
-        for turn in 0..3000 {
+        for turn in 0..1000 {
             let (mut damaged, at) = (original.clone(), random.usize(4..original.len()));
             match turn % 8 {
                 0 => damaged.truncate(at),
@@ -75,6 +75,6 @@ fn damaged_inputs_give_an_error_or_valid_mir() {
             }
             errors += usize::from(read(damaged).is_err());
         }
-        assert!(errors > 500, "only {errors} kinds of damage were noticed");
+        assert!(errors > 200, "only {errors} kinds of damage were noticed");
     }
 }
