@@ -15,6 +15,9 @@ pub(crate) const DECIMAL_DIGITS: usize = 1 << 16;
 /// The most steps from a TBAA access tag to its root.
 pub(crate) const TBAA_DEPTH: usize = 256;
 
+/// The longest list of alias scopes that is used.
+pub(crate) const ALIAS_SCOPES: usize = 64;
+
 /// Meters work that a few bytes of input can ask for many times over, such as a constant whose elements are
 /// all the same large constant.
 #[derive(Debug)]
@@ -24,10 +27,10 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
-    /// For the bytes of a module's initializers.
+    /// For the bytes of a module's initializers, or of its names and signatures.
     pub(crate) fn for_data(input_bytes: usize) -> Budget {
         let left = (256 << 20) + 64 * input_bytes as u64;
-        Budget { left, what: "initializers that expand to over 256 MiB" }
+        Budget { left, what: "globals that expand to over 256 MiB" }
     }
 
     /// For the values that one function's aggregates and constants expand to.

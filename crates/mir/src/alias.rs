@@ -129,11 +129,11 @@ impl Function {
         self.alias_tags.get(if matches!(node.op, Op::Load | Op::Store) { node.payload() } else { 0 })
     }
 
-    /// Whether the instructions `a` and `b` may access the same byte, with at least one of them writing it or
-    /// both reading it. If not, they may change places. Only a plain load or store is ever told apart from
-    /// another access; an invariant load is told apart from anything that writes.
+    /// Whether the instructions `a` and `b` may touch the same memory. If not, they may change places. Plain
+    /// loads and stores are told apart from each other, and an invariant load from anything that writes.
     ///
-    /// A value that both addresses use is taken to be the same in both, as it is within one turn of a loop.
+    /// The answer is for one turn of any loop around both: a value that both addresses use is taken to be the
+    /// same in both, and LLVM's scopes start afresh in each turn.
     pub fn may_alias(&self, a: Value, b: Value) -> bool {
         let (first, second) = (&self[a], &self[b]);
         let touches_memory = OpTraits::READS | OpTraits::WRITES;

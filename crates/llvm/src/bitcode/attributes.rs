@@ -4,7 +4,8 @@ use rustc_hash::FxHashMap;
 use tinsel_mir::Result;
 
 use super::TypeTable;
-use super::stream::{Block, Fields, Record, index};
+use super::record::{Fields, Record, index};
+use super::stream::Block;
 use crate::ir::attributes::{Argument, Attributes, KEYWORDS};
 
 const LIST: u32 = 2;
@@ -90,7 +91,7 @@ pub(super) fn read_lists(mut block: Block, groups: &Groups, lists: &mut Vec<Attr
         for id in record.iter() {
             list.include(groups.get(id).ok_or_else(|| invalid!("there is no attribute group number {id}"))?);
         }
-        list.params.sort_by_key(|param| param.position);
+
         lists.push(list);
     }
     Ok(())

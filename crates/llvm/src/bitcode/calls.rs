@@ -2,8 +2,10 @@
 
 use tinsel_mir::{CallFlags, Flags, Result};
 
-use super::function::{FunctionReader, fast_math};
-use super::stream::{Fields, truncated};
+use super::function::FunctionReader;
+use super::instructions::fast_math;
+use super::record::Fields;
+use super::stream::truncated;
 use crate::body::{Call, Callee, Intrinsic, Operand};
 use crate::ir::types::Type;
 

@@ -3,7 +3,8 @@
 use tinsel_mir::{FloatFormat, Llt, Op, Result};
 
 use super::TypeTable;
-use super::stream::{Block, Fields, Record, bytes, index, signed};
+use super::record::{Fields, Record, bytes, index, signed};
+use super::stream::Block;
 use crate::ir::constants::{ConstantKind, Constants, Operator, ValueId};
 use crate::ir::opcodes::{self, CASTS, Cast, INTEGER_OPERATORS, Predicate};
 use crate::ir::types::{Shape, Type, Types};
@@ -94,12 +95,14 @@ pub(super) fn find_labels(
     record: &mut Record,
     mut found: impl FnMut((ValueId, u32)),
 ) -> Result<()> {
-    while let Some(code) = block.next_record(record)? {
-        if code == BLOCK_ADDRESS {
-            found(label(Fields(record))?);
+    loop {
+        while block.skip_abbreviated(|code| code != BLOCK_ADDRESS) {}
+        match block.next_record(record)? {
+            Some(BLOCK_ADDRESS) => found(label(Fields(record))?),
+            Some(_) => {}
+            None => return Ok(()),
         }
     }
-    Ok(())
 }
 
 fn label(mut fields: Fields) -> Result<(ValueId, u32)> {

@@ -1,113 +1,20 @@
-//! Function blocks: each record goes straight to [`Body`].
+//! A function's block: its values, blocks and metadata. Each record goes straight to [`Body`].
 
 use std::cell::RefCell;
 use std::ops::Range;
 
-use tinsel_mir::{Block as MirBlock, Flags, Ordering, Result, Scope};
+use tinsel_mir::{Block as MirBlock, Result};
 
-use super::constants::binary_operator;
+use super::instructions::code::*;
 use super::metadata::{self, MetadataTable, Nodes};
-use super::module::alignment;
-use super::stream::{Block, Entry, Fields, Narrow, Record, Span, index, optional_index, signed, truncated};
+use super::record::{Fields, Record, index, optional_index};
+use super::stream::{Entry, Span, truncated};
 use super::{Bitcode, block_id, constants};
-use crate::body::{Atomic, Body, Operand, Site};
+use crate::body::{Body, Operand, Site};
 use crate::ir::constants::ValueId;
 use crate::ir::metadata::{DEBUG_ATTACHMENT, Hints, Metadata, MetadataId, NamedMetadata, WEIGHTS_ATTACHMENT};
-use crate::ir::opcodes::{
-    CASTS, FAST_MATH, NO_WRAP, ORDERINGS, Predicate, RMW_OPERATIONS, by_number, operator_flags,
-};
 use crate::ir::types::Type;
 use crate::limits::Budget;
-
-pub(super) const DECLARE_BLOCKS: u32 = 1;
-const BINARY: u32 = 2;
-const CAST: u32 = 3;
-const EXTRACT_ELEMENT: u32 = 6;
-const INSERT_ELEMENT: u32 = 7;
-const SHUFFLE: u32 = 8;
-const RETURN: u32 = 10;
-const BRANCH: u32 = 11;
-const SWITCH: u32 = 12;
-const INVOKE: u32 = 13;
-const UNREACHABLE: u32 = 15;
-const PHI: u32 = 16;
-const ALLOCA: u32 = 19;
-const LOAD: u32 = 20;
-const VA_ARG: u32 = 23;
-const EXTRACT_VALUE: u32 = 26;
-const INSERT_VALUE: u32 = 27;
-const COMPARE: u32 = 28;
-const SELECT: u32 = 29;
-const INDIRECT_BRANCH: u32 = 31;
-const SAME_LOCATION: u32 = 33;
-const CALL: u32 = 34;
-const LOCATION: u32 = 35;
-const FENCE: u32 = 36;
-const UNTYPED_ATOMIC_UPDATE: u32 = 38;
-const RESUME: u32 = 39;
-const ATOMIC_LOAD: u32 = 41;
-const GEP: u32 = 43;
-const STORE: u32 = 44;
-const ATOMIC_STORE: u32 = 45;
-const COMPARE_EXCHANGE: u32 = 46;
-const LANDING_PAD: u32 = 47;
-const OPERAND_BUNDLE: u32 = 55;
-const NEGATE: u32 = 56;
-const FREEZE: u32 = 58;
-const ATOMIC_UPDATE: u32 = 59;
-const BLOCK_ADDRESS_USERS: u32 = 60;
-const FIRST_DEBUG_RECORD: u32 = 61;
-const LAST_DEBUG_RECORD: u32 = 66;
-
-const REFUSED: [(u32, &str); 6] = [
-    (48, "cleanupret"),
-    (49, "catchret"),
-    (50, "catchpad"),
-    (51, "cleanuppad"),
-    (52, "catchswitch"),
-    (57, "callbr"),
-];
-
-/// The abbreviations that LLVM gives its commonest instructions.
-#[derive(Clone, Copy, Debug, Default)]
-enum Shortcut {
-    #[default]
-    None,
-    Load,
-    Store,
-    Gep,
-    Binary,
-    Cast,
-    Compare,
-    Jump,
-    Branch,
-}
-
-/// For each kind of entry in a function's block, its shortcut and the narrow fields of that.
-#[derive(Debug, Default)]
-pub(super) struct Shortcuts([(Shortcut, [Narrow; 3]); 32]);
-
-impl Shortcuts {
-    pub(super) fn of(function: &Block) -> Shortcuts {
-        let mut shortcuts = Shortcuts::default();
-        for (kind, outline) in function.outlines().take_while(|&(kind, _)| kind < 32) {
-            // A missing last field holds flags, and reads as none.
-            let shortcut = match (outline.code, outline.variables, outline.narrow_count, outline.has_array) {
-                (LOAD, 1, 3, false) => Shortcut::Load,
-                (STORE, 2, 2, false) => Shortcut::Store,
-                (GEP, 0, 2, true) => Shortcut::Gep,
-                (BINARY, 2, 1 | 2, false) => Shortcut::Binary,
-                (CAST, 1, 2 | 3, false) => Shortcut::Cast,
-                (COMPARE, 2, 1 | 2, false) => Shortcut::Compare,
-                (BRANCH, 1, 0, false) => Shortcut::Jump,
-                (BRANCH, 3, 0, false) => Shortcut::Branch,
-                _ => Shortcut::None,
-            };
-            shortcuts.0[kind] = (shortcut, outline.narrow);
-        }
-        shortcuts
-    }
-}
 
 /// The memory that reading bodies reuses.
 #[derive(Debug, Default)]
@@ -115,8 +22,8 @@ pub(crate) struct Buffers {
     record: Record,
     metadata_record: RefCell<Record>,
     metadata: MetadataTable,
-    /// Each instruction, while metadata may refer to it.
-    sites: Vec<Site>,
+    /// Where each instruction's site starts, while metadata may refer to it.
+    sites: Vec<u32>,
     operands: Vec<Operand>,
 }
 
@@ -131,7 +38,7 @@ pub(super) struct FunctionReader<'r, 'b> {
     metadata_record: &'r RefCell<Record>,
     /// The function's own metadata, until it is needed.
     unread_metadata: Option<Span>,
-    sites: &'r mut Vec<Site>,
+    sites: &'r mut Vec<u32>,
     needs_sites: bool,
     /// The last debug location: a scope, a line and a column.
     location: (Option<MetadataId>, (u32, u32)),
@@ -145,7 +52,7 @@ impl Bitcode<'_> {
     pub(crate) fn read_body(&self, bytes: Range<usize>, body: Body, buffers: &mut Buffers) -> Result<()> {
         let width =
             self.body_widths[self.body_widths.partition_point(|row| (row.0 as usize) < bytes.start)].1;
-        let span = Span { id: block_id::FUNCTION, width: width.into(), start: bytes.start, end: bytes.end };
+        let span = Span { id: block_id::FUNCTION, width, start: bytes.start, end: bytes.end };
         let Buffers { record, metadata_record, metadata, sites, operands } = buffers;
         metadata.follow(&self.metadata);
         sites.clear();
@@ -185,9 +92,7 @@ impl<'r> FunctionReader<'r, '_> {
         let block_count = self.block_count;
         self.body.add_labels(|number| (number < block_count).then(|| MirBlock::from_u32(number)))?;
         loop {
-            if self.read_shortcut(&mut block, record)? {
-                continue;
-            }
+            self.read_shortcuts(&mut block)?;
             match block.next(record)? {
                 Entry::Record(code) => self.read_record(code, Fields(record))?,
                 Entry::Block(inner) => self.read_block(inner, record)?,
@@ -199,65 +104,6 @@ impl<'r> FunctionReader<'r, '_> {
             "a block lacks its terminator"
         );
         Ok(())
-    }
-
-    /// Reads the next record, and says so, if it has a [`Shortcut`] and fits one word. Its fields then stay in
-    /// registers, and the code for its instruction is made for their number.
-    #[inline(always)]
-    fn read_shortcut(&mut self, block: &mut Block, record: &mut Record) -> Result<bool> {
-        let (kind, mut window) = block.window();
-        let Some(&(shortcut, [x, y, z])) = self.bitcode.shortcuts.0.get(kind) else { return Ok(false) };
-        macro_rules! read {
-            ($code:ident: $($field:expr),+) => {{
-                let mut fields = || {
-                    let fields = [$($field?),+];
-                    block.accept(window).map(|()| fields)
-                };
-                let Some(fields) = fields() else { return Ok(false) };
-                self.read_common($code, Fields(&fields))?
-            }};
-        }
-        match shortcut {
-            Shortcut::None => return Ok(false),
-            Shortcut::Load => {
-                read!(LOAD: window.variable6(), window.narrow(x), window.narrow(y), window.narrow(z))
-            }
-            Shortcut::Cast => {
-                read!(CAST: window.variable6(), window.narrow(x), window.narrow(y), window.narrow(z))
-            }
-            Shortcut::Store => {
-                read!(STORE: window.variable6(), window.variable6(), window.narrow(x), window.narrow(y))
-            }
-            Shortcut::Binary => {
-                read!(BINARY: window.variable6(), window.variable6(), window.narrow(x), window.narrow(y))
-            }
-            Shortcut::Compare => {
-                read!(COMPARE: window.variable6(), window.variable6(), window.narrow(x), window.narrow(y))
-            }
-            Shortcut::Jump => read!(BRANCH: window.variable6()),
-            Shortcut::Branch => read!(BRANCH: window.variable6(), window.variable6(), window.variable6()),
-            Shortcut::Gep => {
-                let (Some(flags), Some(source), Some(len)) =
-                    (window.narrow(x), window.narrow(y), window.narrow(Narrow::CHUNK))
-                else {
-                    return Ok(false);
-                };
-                let mut with_one_index = window;
-                if len == 2
-                    && let (Some(base), Some(index)) =
-                        (with_one_index.variable6(), with_one_index.variable6())
-                    && block.accept(with_one_index).is_some()
-                {
-                    self.read_common(GEP, Fields(&[flags, source, base, index]))?;
-                } else if block.accept(window).is_some() {
-                    block.finish_array([flags, source], len, record)?;
-                    self.read_record(GEP, Fields(record))?;
-                } else {
-                    return Ok(false);
-                }
-            }
-        }
-        Ok(true)
     }
 
     #[inline(never)]
@@ -297,7 +143,11 @@ impl<'r> FunctionReader<'r, '_> {
         loop {
             if !self.body.context.alias_metadata {
                 // Kinds rise, and what has weights has none of the kinds before theirs.
-                block.skip_records(|first_kind| first_kind != WEIGHTS_ATTACHMENT);
+                block.skip_records(|_, _, count, mut operands| {
+                    let first_kind = operands.variable6().and_then(|_| operands.variable6());
+                    count % 2 == 1
+                        && operands.used().and(first_kind).is_some_and(|kind| kind != WEIGHTS_ATTACHMENT)
+                });
             }
             if block.next_record(record)?.is_none() {
                 return Ok(());
@@ -336,7 +186,7 @@ impl<'r> FunctionReader<'r, '_> {
     fn read_record(&mut self, code: u32, mut fields: Fields) -> Result<()> {
         match code {
             LOAD | STORE | GEP | BINARY | CAST | COMPARE | BRANCH | PHI | CALL => {
-                self.read_common(code, fields)
+                self.read_common::<false>(code, fields)
             }
             LOCATION | SAME_LOCATION if self.bitcode.has_debug_info => {
                 if code == LOCATION {
@@ -359,20 +209,20 @@ impl<'r> FunctionReader<'r, '_> {
     }
 
     #[inline(always)]
-    fn note_site(&mut self) {
+    pub(super) fn note_site(&mut self) {
         if self.needs_sites {
-            self.sites.push(self.body.open_site());
+            self.sites.push(self.body.position());
         }
     }
 
     /// The site of instruction number `number`.
     fn site(&self, number: usize) -> Result<Site> {
-        let next = self.sites.get(number.wrapping_add(1)).copied().unwrap_or_else(|| self.body.open_site());
-        self.sites.get(number).map(|site| site.up_to(next)).ok_or_else(truncated)
+        let end = self.sites.get(number.wrapping_add(1)).copied().unwrap_or(self.body.position());
+        self.sites.get(number).map(|&start| start..end).ok_or_else(truncated)
     }
 
     #[inline(always)]
-    fn define(&mut self, result: Operand) {
+    pub(super) fn define(&mut self, result: Operand) {
         if result.ty != Type::VOID {
             self.body.push(result);
         }
@@ -402,6 +252,20 @@ impl<'r> FunctionReader<'r, '_> {
         if id < self.body.next_id() { self.body.operand(id) } else { self.body.forward(id, ty) }
     }
 
+    /// An operand whose type is `implied`, or else follows it if its definition is still to come.
+    #[inline(always)]
+    pub(super) fn common_operand<const DEFINED: bool>(
+        &mut self,
+        fields: &mut Fields,
+        implied: Option<Type>,
+    ) -> Result<Operand> {
+        match implied {
+            _ if DEFINED => self.body.operand(self.id(fields.next()?)),
+            Some(ty) => self.operand_like(fields, ty),
+            None => self.operand(fields),
+        }
+    }
+
     #[inline(always)]
     pub(super) fn ty(&self, fields: &mut Fields) -> Result<Type> {
         self.bitcode.types.get(fields.next()?)
@@ -416,248 +280,11 @@ impl<'r> FunctionReader<'r, '_> {
 
     /// Moves on to the next block. After the last there is none, and [`read`](Self::read) checks for that.
     #[inline(always)]
-    fn end_block(&mut self) -> Result<()> {
+    pub(super) fn end_block(&mut self) -> Result<()> {
         ensure!(self.closed_blocks < self.block_count, "a terminator follows the last block");
         self.closed_blocks += 1;
         self.body.enter(MirBlock::from_u32(self.closed_blocks.min(self.block_count - 1)));
         Ok(())
-    }
-
-    /// The instructions that make up nearly all code.
-    #[inline(always)]
-    fn read_common(&mut self, code: u32, mut fields: Fields) -> Result<()> {
-        let fields = &mut fields;
-        self.note_site();
-        let result = match code {
-            LOAD => {
-                let (address, ty) = (self.operand(fields)?, self.ty(fields)?);
-                let access = self.body.access(ty, alignment(fields.next()?)?, fields.next()? != 0)?;
-                self.body.read(ty, address, access)
-            }
-            STORE => {
-                let (address, value) = (self.operand(fields)?, self.operand(fields)?);
-                let access = self.body.access(value.ty, alignment(fields.next()?)?, fields.next()? != 0)?;
-                return self.body.write(value, address, access);
-            }
-            GEP => {
-                let (bits, source, base) = (fields.next()?, self.ty(fields)?, self.operand(fields)?);
-                let flags = flag(bits & 3, Flags::NSW) | flag(bits & 4, Flags::NUW);
-                if let [_] = fields.0 {
-                    let index = self.operand(fields)?;
-                    self.body.element_address(source, flags, base, &[index])
-                } else {
-                    self.read_indices(*fields)?;
-                    self.body.element_address(source, flags, base, self.operands)
-                }
-            }
-            BINARY => {
-                let a = self.operand(fields)?;
-                let b = self.operand_like(fields, a.ty)?;
-                let op = binary_operator(fields.next()?, a.ty)?;
-                self.body.operator(op, flags_among(operator_flags(op), fields.optional()), a, b)
-            }
-            CAST => {
-                let (a, ty) = (self.operand(fields)?, self.ty(fields)?);
-                let cast = by_number(&CASTS, fields.next()?, "the cast")?;
-                self.body.cast(cast, flags_among(cast.flags(), fields.optional()), a, ty)
-            }
-            COMPARE => {
-                let a = self.operand(fields)?;
-                let b = self.operand_like(fields, a.ty)?;
-                let predicate = Predicate::from_number(fields.next()?)?;
-                self.body.compare(predicate, fast_math(fields.optional()), a, b)
-            }
-            BRANCH => {
-                let then = self.block(fields)?;
-                if fields.is_empty() {
-                    self.body.jump(then);
-                } else {
-                    let (otherwise, condition) = (self.block(fields)?, self.operand_like(fields, Type::I1)?);
-                    self.body.branch(condition, then, otherwise)?;
-                }
-                return self.end_block();
-            }
-            PHI => {
-                let ty = self.ty(fields)?;
-                let (entries, _fast_math) = fields.0.as_chunks();
-                for &[value, block] in entries {
-                    self.body.add_incoming(self.id(signed(value) as u64), self.block(&mut Fields(&[block]))?);
-                }
-                self.body.phi(ty, entries.len())
-            }
-            _ => return self.read_call(*fields).map(|result| self.define(result)),
-        };
-        result.map(|result| self.body.push(result))
-    }
-
-    #[inline(never)]
-    fn read_indices(&mut self, mut fields: Fields) -> Result<()> {
-        self.operands.clear();
-        while !fields.is_empty() {
-            let index = self.operand(&mut fields)?;
-            self.operands.push(index);
-        }
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn read_rarer_instruction(&mut self, code: u32, mut fields: Fields) -> Result<Operand> {
-        let fields = &mut fields;
-        match code {
-            SELECT => {
-                let a = self.operand(fields)?;
-                let (b, condition) = (self.operand_like(fields, a.ty)?, self.operand(fields)?);
-                self.body.choose(fast_math(fields.optional()), condition, a, b)
-            }
-            NEGATE => {
-                let (a, operator) = (self.operand(fields)?, fields.next()?);
-                ensure!(operator == 0, "there is no unary operator number {operator}");
-                self.body.negate(fast_math(fields.optional()), a)
-            }
-            FREEZE => self.operand(fields).and_then(|a| self.body.freeze(a)),
-            EXTRACT_VALUE => {
-                self.operand(fields).and_then(|aggregate| self.body.extract_value(aggregate, fields.0))
-            }
-            INSERT_VALUE => {
-                let (aggregate, new) = (self.operand(fields)?, self.operand(fields)?);
-                self.body.insert_value(aggregate, new, fields.0)
-            }
-            EXTRACT_ELEMENT => {
-                let (vector, index) = (self.operand(fields)?, self.operand(fields)?);
-                self.body.extract_element(vector, index)
-            }
-            INSERT_ELEMENT => {
-                let vector = self.operand(fields)?;
-                let new = self.operand_like(fields, Type::of(vector.ty.llt.scalar()))?;
-                let index = self.operand(fields)?;
-                self.body.insert_element(vector, new, index)
-            }
-            SHUFFLE => {
-                let a = self.operand(fields)?;
-                let b = self.operand_like(fields, a.ty)?;
-                self.body.shuffle_vector(a, b, self.id(fields.next()?))
-            }
-            ALLOCA => self.read_alloca(fields),
-            VA_ARG => {
-                let list = self.ty(fields).and_then(|ty| self.operand_like(fields, ty))?;
-                self.body.next_argument(list, self.ty(fields)?)
-            }
-            LANDING_PAD => {
-                let (ty, cleanup, _count) = (self.ty(fields)?, fields.next()? != 0, fields.next()?);
-                let clauses: Vec<_> = fields.0.chunks_exact(2).map(|clause| self.id(clause[1])).collect();
-                self.body.landing_pad(ty, cleanup, &clauses)
-            }
-            INVOKE => self.read_invoke(*fields),
-            RETURN | SWITCH | INDIRECT_BRANCH | RESUME | UNREACHABLE => {
-                self.read_terminator(code, fields).map(|()| Operand::void())
-            }
-            ATOMIC_LOAD | ATOMIC_STORE | ATOMIC_UPDATE | UNTYPED_ATOMIC_UPDATE | COMPARE_EXCHANGE | FENCE => {
-                self.read_atomic_instruction(code, fields)
-            }
-            _ => Err(match REFUSED.iter().find(|row| row.0 == code) {
-                Some((_, name)) => unsupported!("the instruction `{name}`"),
-                None => unsupported!("the instruction numbered {code}"),
-            }),
-        }
-    }
-
-    fn read_alloca(&mut self, fields: &mut Fields) -> Result<Operand> {
-        const IN_ALLOCA: u64 = 1 << 5;
-        const EXPLICIT_TYPE: u64 = 1 << 6;
-        const SWIFT_ERROR: u64 = 1 << 7;
-        let (ty, count_type, count_id, packed) =
-            (self.ty(fields)?, self.ty(fields)?, fields.index()?, fields.next()?);
-        if packed & (IN_ALLOCA | SWIFT_ERROR | EXPLICIT_TYPE) != EXPLICIT_TYPE {
-            return Err(unsupported!("an `alloca` with `inalloca` or `swifterror`, or without its type"));
-        }
-        let is_known = count_id < self.body.next_id();
-        let count =
-            if is_known { self.body.operand(count_id) } else { self.body.forward(count_id, count_type) }?;
-        let align = alignment(packed & 0x1f | (packed >> 8 & 7) << 5)?;
-        self.body.allocate(ty, Some(count), align, fields.0.first().copied())
-    }
-
-    fn read_terminator(&mut self, code: u32, fields: &mut Fields) -> Result<()> {
-        match code {
-            RETURN => {
-                let result = if fields.is_empty() { Operand::void() } else { self.operand(fields)? };
-                self.body.ret(result)
-            }
-            SWITCH => {
-                let selector = self.ty(fields).and_then(|ty| self.operand_like(fields, ty))?;
-                self.body.add_edge(self.block(fields)?);
-                self.operands.clear();
-                while !fields.is_empty() {
-                    self.operands.push(self.body.operand(fields.index()?)?);
-                    self.body.add_edge(self.block(fields)?);
-                }
-                self.body.switch(selector, self.operands)
-            }
-            INDIRECT_BRANCH => {
-                let address = self.ty(fields).and_then(|ty| self.operand_like(fields, ty))?;
-                let targets = (0..fields.0.len()).map(|_| self.block(fields)).collect::<Result<Vec<_>>>()?;
-                self.body.indirect_jump(address, &targets)
-            }
-            RESUME => self.operand(fields).and_then(|caught| self.body.resume(caught)),
-            _ => {
-                self.body.unreachable();
-                Ok(())
-            }
-        }
-    }
-
-    fn atomic(&self, fields: &mut Fields) -> Result<Atomic> {
-        let (ordering, scope) = (ordering(fields)?, fields.next()?);
-        let scope = match self.bitcode.sync_scopes.get(scope as usize) {
-            Some(scope) => scope.clone()?,
-            None if scope == 0 => Scope::Thread,
-            None => Scope::System,
-        };
-        Ok(Atomic { ordering, scope })
-    }
-
-    fn read_atomic_instruction(&mut self, code: u32, fields: &mut Fields) -> Result<Operand> {
-        if code == FENCE {
-            return self.body.fence(self.atomic(fields)?).map(|()| Operand::void());
-        }
-        let address = self.operand(fields)?;
-        if code == ATOMIC_LOAD {
-            let (ty, align, volatile) = (self.ty(fields)?, alignment(fields.next()?)?, fields.next()? != 0);
-            let access = self.body.atomic_access(ty, address, align, volatile, self.atomic(fields)?)?;
-            return self.body.atomic_read(ty, address, access);
-        }
-        let value = match code {
-            // Only the pointer's target would give the type of a value that is still to come.
-            UNTYPED_ATOMIC_UPDATE => self.body.operand(self.id(fields.next()?))?,
-            _ => self.operand(fields)?,
-        };
-        match code {
-            ATOMIC_STORE => {
-                let (align, volatile) = (alignment(fields.next()?)?, fields.next()? != 0);
-                let access =
-                    self.body.atomic_access(value.ty, address, align, volatile, self.atomic(fields)?)?;
-                self.body.atomic_write(value, address, access).map(|()| Operand::void())
-            }
-            COMPARE_EXCHANGE => {
-                let (new, volatile) = (self.operand_like(fields, value.ty)?, fields.next()? != 0);
-                let atomic = self.atomic(fields)?.or_on_failure(ordering(fields)?);
-                let (_weak, align) = (fields.next()?, alignment(fields.optional())?);
-                let access = self.body.atomic_access(value.ty, address, align, volatile, atomic)?;
-                self.body.compare_exchange(address, value, new, access)
-            }
-            _ => {
-                let op = by_number(&RMW_OPERATIONS, fields.next()?, "the `atomicrmw` operation")?;
-                let (volatile, atomic) = (fields.next()? != 0, self.atomic(fields)?);
-                let access = self.body.atomic_access(
-                    value.ty,
-                    address,
-                    alignment(fields.optional())?,
-                    volatile,
-                    atomic,
-                )?;
-                self.body.atomic_update(op, value, address, access)
-            }
-        }
     }
 }
 
@@ -669,31 +296,4 @@ fn nodes<'n>(
 ) -> Nodes<'n> {
     let constants = &body.context.unit.constants;
     Nodes { bytes: bitcode.bytes, constants, module: &bitcode.metadata, function: Some(local), record }
-}
-
-fn ordering(fields: &mut Fields) -> Result<Ordering> {
-    by_number(&ORDERINGS, fields.next()?.wrapping_sub(1), "the atomic ordering")
-}
-
-/// `flags` if `bits` has any set.
-#[inline(always)]
-fn flag(bits: u64, flags: Flags) -> Flags {
-    if bits != 0 { flags } else { Flags::empty() }
-}
-
-#[inline(always)]
-pub(super) fn fast_math(bits: u64) -> Flags {
-    // MIR has the seven flags in the same order. The lowest bit is an old name for all of them.
-    let seven = if bits & 1 != 0 { 0x7f } else { bits as u16 >> 1 & 0x7f };
-    Flags::from_bits_retain(seven * Flags::NNAN.bits())
-}
-
-/// The flags in `bits`, of an instruction that can have those in `possible`.
-#[inline(always)]
-fn flags_among(possible: Flags, bits: u64) -> Flags {
-    match possible {
-        NO_WRAP => flag(bits & 1, Flags::NUW) | flag(bits & 2, Flags::NSW),
-        FAST_MATH => fast_math(bits),
-        _ => flag(bits & 1, possible),
-    }
 }

@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use tinsel_mir::Result;
 
-use super::stream::{
-    self, Abbreviation, Bits, Block, Entry, Fields, Record, Span, index, optional_index, truncated,
-};
+use super::bits::Bits;
+use super::record::{self, Fields, Record, index, optional_index};
+use super::stream::{Abbreviation, Block, Entry, Span, truncated};
 use crate::ir::constants::{ConstantKind, Constants, sign_extend};
 use crate::ir::metadata::{Metadata, MetadataId, Metadatum, NamedMetadata};
 
@@ -42,6 +42,10 @@ pub(super) struct MetadataTable {
     string_bounds: Vec<u32>,
     /// Where the record of each other node starts, in bits.
     records: Vec<usize>,
+    /// Which of `records` came from an index, and so are of unknown kinds.
+    indexed: Range<usize>,
+    /// The ids of the `DIFile`s among the others.
+    files: Vec<MetadataId>,
     /// Whether a string says that branches have weights.
     pub has_weights: bool,
 }
@@ -57,6 +61,8 @@ impl MetadataTable {
         self.first = module.end();
         self.string_bounds.clear();
         self.records.clear();
+        self.indexed = 0..0;
+        self.files.clear();
     }
 
     fn string_count(&self) -> usize {
@@ -76,7 +82,9 @@ impl MetadataTable {
         named: &mut NamedMetadata,
     ) -> Result<()> {
         let (mut name, earlier_nodes) = (Vec::new(), self.end());
-        while let Some(code) = block.next_record(record)? {
+        loop {
+            self.skim(&mut block);
+            let Some(code) = block.next_record(record)? else { break };
             let mut fields = Fields(record);
             match code {
                 STRINGS => self.read_strings(fields.next()?, fields.next()?, block.blob.clone(), bytes)?,
@@ -85,17 +93,21 @@ impl MetadataTable {
                     let distance = fields.next()? | fields.next()? << 32;
                     block.bits.position = position.saturating_add(distance as usize).min(span.end * 8);
                     ensure!(block.next_record(record)? == Some(INDEX), "the metadata's index is missing");
+                    self.indexed = self.records.len()..self.records.len() + record.len();
                     self.records.extend(record.iter().map(|&step| {
                         position = position.saturating_add(step as usize).min(span.end * 8);
                         position
                     }));
                 }
-                NAME => name = stream::bytes(record),
+                NAME => name = record::bytes(record),
                 NAMED_NODE => named.add(&name, record.iter().map(|&node| index(node)))?,
                 KIND | GLOBAL_ATTACHMENT | INDEX => {}
                 _ => {
                     self.has_weights |= code == ONE_STRING
                         && record.iter().copied().eq(BRANCH_WEIGHTS.iter().map(|&byte| byte.into()));
+                    if code == FILE {
+                        self.files.push(self.end());
+                    }
                     self.records.push(block.record_start);
                 }
             }
@@ -107,6 +119,37 @@ impl MetadataTable {
             (self.span, self.abbreviations) = (span, block.into_abbreviations());
         }
         Ok(())
+    }
+
+    /// Notes the plain nodes that come next, without decoding them.
+    fn skim(&mut self, block: &mut Block) {
+        let is_plain = |code| {
+            !matches!(
+                code,
+                ONE_STRING
+                    | NAME
+                    | KIND
+                    | NAMED_NODE
+                    | STRINGS
+                    | GLOBAL_ATTACHMENT
+                    | INDEX_OFFSET
+                    | INDEX
+                    | FILE
+            )
+        };
+        loop {
+            block.skip_records(|start, code, _, _| {
+                is_plain(code) && {
+                    self.records.push(start);
+                    true
+                }
+            });
+            let start = block.bits.position;
+            if !block.skip_abbreviated(is_plain) {
+                return;
+            }
+            self.records.push(start);
+        }
     }
 
     /// Reads a blob that holds `count` lengths and then, from `offset`, the strings.
@@ -133,10 +176,9 @@ impl MetadataTable {
 
     /// The ids of the `DIFile`s.
     pub(super) fn files(&self, bytes: &[u8]) -> impl Iterator<Item = MetadataId> {
-        let ids = self.first + self.string_count() as MetadataId..;
-        ids.zip(&self.records)
-            .filter(|&(_, &at)| self.block_at(bytes, at).peek_code() == Some(FILE))
-            .map(|(id, _)| id)
+        let is_file = move |&at: &usize| self.block_at(bytes, self.records[at]).peek_code() == Some(FILE);
+        let id = |at: usize| self.first + (self.string_count() + at) as MetadataId;
+        self.indexed.clone().filter(is_file).map(id).chain(self.files.iter().copied())
     }
 }
 
@@ -168,7 +210,7 @@ impl Metadata for Nodes<'_> {
         };
         let field = |at: usize| record.get(at).copied().unwrap_or(0);
         Ok(match code {
-            ONE_STRING => Metadatum::String(stream::bytes(&record).into()),
+            ONE_STRING => Metadatum::String(record::bytes(&record).into()),
             VALUE => {
                 match self.constants.find(index(field(1))).map(|constant| (constant.ty, constant.kind)) {
                     Some((ty, ConstantKind::Bits(bits))) if ty.is_scalar_integer() => {

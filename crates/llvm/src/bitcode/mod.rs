@@ -1,11 +1,15 @@
 //! Reads LLVM's bitcode, from version 3.7 on.
 
 mod attributes;
+mod bits;
 mod calls;
 mod constants;
 mod function;
+mod instructions;
 mod metadata;
 mod module;
+mod record;
+mod shortcuts;
 mod stream;
 mod types;
 
@@ -13,7 +17,8 @@ use tinsel_mir::{Result, Scope};
 
 pub(crate) use self::function::Buffers;
 use self::metadata::MetadataTable;
-use self::stream::{Block, BlockInfo, Entry, Record, Span, truncated};
+use self::record::Record;
+use self::stream::{Block, BlockInfo, Entry, Span, truncated};
 use crate::ReadOptions;
 use crate::ir::Unit;
 use crate::ir::constants::from_le_bytes;
@@ -43,7 +48,7 @@ const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
 pub(crate) struct Bitcode<'a> {
     bytes: &'a [u8],
     info: BlockInfo,
-    shortcuts: function::Shortcuts,
+    shortcuts: shortcuts::Shortcuts,
     types: TypeTable,
     /// The width of the entries of the body that starts at each byte, in order.
     body_widths: Vec<(u32, u8)>,
@@ -99,7 +104,7 @@ pub(crate) fn read_module<'a>(
     }
     let mut bitcode = Bitcode { bytes, ..Bitcode::default() };
     module::read(&mut bitcode, module.ok_or_else(truncated)?, names, options, unit)?;
-    bitcode.shortcuts = function::Shortcuts::of(&bitcode.open(Span { id: block_id::FUNCTION, ..file }));
+    bitcode.shortcuts = shortcuts::Shortcuts::of(&bitcode.open(Span { id: block_id::FUNCTION, ..file }));
     Ok(bitcode)
 }
 
@@ -121,7 +126,7 @@ impl Bitcode<'_> {
     fn read_names(&self, span: Span) -> Result<Vec<Vec<u8>>> {
         let (mut block, mut fields, mut names) = (self.open(span), Record::default(), Vec::new());
         while block.next_record(&mut fields)?.is_some() {
-            names.push(stream::bytes(&fields));
+            names.push(record::bytes(&fields));
         }
         Ok(names)
     }

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use tinsel_mir::{Align, Comdat, Result, SymbolFlags, TlsModel, Visibility};
 
 use super::metadata::{MetadataTable, Nodes};
-use super::stream::{Block, BlockInfo, Entry, Fields, Record, Span, bytes, index, optional_index, truncated};
+use super::record::{Fields, Record, bytes, index, optional_index};
+use super::stream::{Block, BlockInfo, Entry, Span, truncated};
 use super::{Bitcode, attributes, block_id, constants, types};
 use crate::ReadOptions;
 use crate::ir::constants::{ConstantKind, Constants};
@@ -273,8 +274,7 @@ impl<'a> ModuleReader<'a, '_> {
             survey_body(bitcode, span, record, &mut local, &nodes, self.unit)
                 .map_err(|error| self.unit.globals[id].blame(error))?;
         }
-        self.bitcode.body_widths =
-            self.bodies.iter().map(|span| (span.start as u32, span.width as u8)).collect();
+        self.bitcode.body_widths = self.bodies.iter().map(|span| (span.start as u32, span.width)).collect();
         Ok(())
     }
 
@@ -307,7 +307,7 @@ fn survey_body(
     let mut block = bitcode.open(span);
     loop {
         match block.next_entry(record)? {
-            Entry::Record(super::function::DECLARE_BLOCKS) => {}
+            Entry::Record(super::instructions::code::DECLARE_BLOCKS) => {}
             Entry::Block(inner) if inner.id == block_id::CONSTANTS => {
                 constants::find_labels(bitcode.open(inner), record, |label| _ = unit.labels.insert(label))?;
                 if !bitcode.has_debug_info {

@@ -5,7 +5,8 @@ use std::ops::Range;
 use tinsel_mir::{FloatFormat, Llt, Result};
 
 use super::TypeTable;
-use super::stream::{Block, Fields, Record, bytes};
+use super::record::{Fields, Record, bytes};
+use super::stream::Block;
 use crate::ir::types::{FunctionType, Shape, Type, TypeList, Types};
 
 const COUNT: u32 = 1;

@@ -22,6 +22,7 @@ pub(super) fn is_large(layout: Layout) -> bool {
 }
 
 impl Body<'_> {
+    #[inline]
     pub(super) fn layout(&self, ty: Type) -> Result<Layout> {
         self.buffers.types.layout(ty)
     }
@@ -51,7 +52,7 @@ impl Body<'_> {
 
     /// The leaves of `ty` with their offsets, charged to the budget.
     pub(super) fn leaves_of(&mut self, ty: Type) -> Result<SmallVec<[(Llt, u64); 8]>> {
-        self.budget.spend(self.layout(ty)?.leaves.into())?;
+        self.budget.spend(self.layout(ty)?.members.into())?;
         self.buffers.types.leaves(ty)
     }
 

@@ -181,6 +181,7 @@ impl<'b> Body<'b> {
         ensure!(self.function.attributes.personality.is_some(), "an `invoke` needs a personality");
         let inst = self.emit_call(Op::Invoke, address.value, declared, call, args)?;
         let site = CallSiteId::from_u32(self.function[inst].payload());
+        self.invokes += 1;
         let [returned, thrown] = [(); 2].map(|()| {
             let block = self.add_block();
             self.facts(block).origin = self.block;

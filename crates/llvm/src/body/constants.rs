@@ -28,8 +28,9 @@ impl Body<'_> {
         }
     }
 
+    /// Gives the constant `id` its operand.
     #[inline(never)]
-    pub(super) fn translate_constant(&mut self, id: ValueId) -> Result<Operand> {
+    pub(super) fn translate_constant(&mut self, id: ValueId) -> Result<()> {
         let operand = match self.buffers.constants.get(id)? {
             Constant { ty, kind: ConstantKind::Bits(bits) } if ty.is_single() => self.number(ty.llt, bits),
             Constant { ty, kind: ConstantKind::Global }
@@ -40,7 +41,7 @@ impl Body<'_> {
             _ => return self.translate_tree(id),
         };
         self.remember(id, operand);
-        Ok(operand)
+        Ok(())
     }
 
     #[inline]
@@ -52,7 +53,7 @@ impl Body<'_> {
     }
 
     #[inline(never)]
-    fn translate_tree(&mut self, root: ValueId) -> Result<Operand> {
+    fn translate_tree(&mut self, root: ValueId) -> Result<()> {
         let first_inst = self.function.order.items.len();
         let mut next = Some((root, false));
         while let Some((id, has_operands)) = next.take().or_else(|| self.buffers.unfinished_constants.pop()) {
@@ -74,7 +75,7 @@ impl Body<'_> {
         if self.function.order.items.len() > first_inst {
             self.buffers.prologue.extend(self.function.order.items.drain(first_inst..));
         }
-        Ok(self.buffers.values[root as usize].operand)
+        Ok(())
     }
 
     /// Translates a constant whose operands are done.
@@ -100,6 +101,7 @@ impl Body<'_> {
             ConstantKind::Refused(what) => return Err(unsupported!("{what}")),
             ConstantKind::Asm(_) | ConstantKind::NotConstant => bail!("inline assembly can only be called"),
         };
+        self.require(ty != Type::VOID, ty, "a constant's type")?;
         self.expect(operand, ty)?;
         Ok(operand)
     }

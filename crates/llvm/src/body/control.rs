@@ -159,15 +159,23 @@ impl Body<'_> {
         let constant = self.buffers.constants.get(id)?;
         let Shape::Array { len, .. } = *self.buffers.types.shape(constant.ty) else {
             let caught = self.exception_type(id)?;
-            return Ok(Clause::Catch(self.function.selector(caught)));
+            return Ok(Clause::Catch(self.selector(caught)));
         };
         self.budget.spend(len)?;
         let members = self.buffers.constants.operands_of(id).to_vec();
         let selector = |index| {
             let allowed = members.get(index).map_or(Ok(None), |&member| self.exception_type(member))?;
-            Ok(self.function.selector(allowed))
+            Ok(self.selector(allowed))
         };
         (0..len as usize).map(selector).collect::<Result<_>>().map(Clause::Filter)
+    }
+
+    /// [`Function::selector`](tinsel_mir::Function::selector), without its search.
+    pub(super) fn selector(&mut self, ty: Option<Symbol>) -> u32 {
+        *self.buffers.selectors.entry(ty).or_insert_with(|| {
+            self.function.catch_types.push(ty);
+            self.function.catch_types.len() as u32
+        })
     }
 
     /// The symbol that describes a type of exception, or `None` for the null that stands for any.

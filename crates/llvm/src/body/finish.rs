@@ -22,7 +22,7 @@ impl<'b> Body<'b> {
             self.resolve_phis(block, first..first + count).map_err(|error| self.locate_error(error))?;
             first += count;
         }
-        if self.function.attributes.personality.is_some() {
+        if self.invokes > 0 {
             self.link_landing_pads()?;
         }
         if !self.buffers.prologue.is_empty() {

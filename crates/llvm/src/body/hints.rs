@@ -1,37 +1,28 @@
 //! Metadata on instructions: branch weights, facts about memory, and places in the source.
 
+use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tinsel_mir::alias::{AccessFacts, AliasScope};
-use tinsel_mir::{Block, Flags, Op, Result, SourceLocation};
+use tinsel_mir::{Block, Flags, List, Op, Pool, Result, SourceLocation};
 
 use super::tbaa::TypePaths;
 use super::{Body, clear_map};
 use crate::ir::metadata::{AccessHints, Hints, Metadata, MetadataId, Metadatum};
+use crate::limits;
 
-/// The MIR that an LLVM instruction became.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Site {
-    block: Block,
-    /// Positions in the function's order.
-    start: u32,
-    end: u32,
-}
-
-impl Site {
-    /// This site, ending where the `next` instruction's opens.
-    #[inline]
-    pub(crate) fn up_to(self, next: Site) -> Site {
-        Site { end: next.start, ..self }
-    }
-}
+/// The MIR that an LLVM instruction became, between two of [`Body::position`].
+pub(crate) type Site = std::ops::Range<u32>;
 
 /// What metadata has been converted to.
 #[derive(Debug, Default)]
 pub(super) struct Cache {
-    /// For one function: its alias tags, and the number of each `DIFile`.
+    /// For one function: its alias tags, and the file of each scope and `DIFile`.
     tags: FxHashMap<AccessHints, u32>,
     files: FxHashMap<MetadataId, Option<u32>>,
+    /// Each list of alias scopes, in `scopes`.
+    scope_lists: FxHashMap<MetadataId, List<AliasScope>>,
+    scopes: Pool<AliasScope>,
     /// The last scope, and its file.
     last_file: Option<(MetadataId, Option<u32>)>,
     /// For the whole module.
@@ -43,16 +34,49 @@ impl Cache {
     pub(super) fn clear(&mut self) {
         clear_map(&mut self.tags);
         clear_map(&mut self.files);
+        clear_map(&mut self.scope_lists);
+        self.scopes.clear();
         self.last_file = None;
+    }
+
+    fn scopes(&mut self, list: Option<MetadataId>, metadata: &dyn Metadata) -> Result<List<AliasScope>> {
+        let Some(list) = list else { return Ok(List::EMPTY) };
+        if let Some(&known) = self.scope_lists.get(&list) {
+            return Ok(known);
+        }
+        let (start, members) = (self.scopes.items.len(), metadata.tuple(Some(list))?);
+        // Each tag holds a copy of its lists, so a very long one is left out, and says nothing.
+        for &member in members.iter().filter(|_| members.len() <= limits::ALIAS_SCOPES) {
+            let (Some(scope), &[_, Some(domain), ..]) = (member, &metadata.tuple(member)?[..]) else {
+                bail!("an alias scope needs an identity and a domain")
+            };
+            self.scopes.items.push(AliasScope { domain, scope });
+        }
+        self.scope_lists.insert(list, self.scopes.since(start));
+        Ok(self.scopes.since(start))
     }
 }
 
 impl Body<'_> {
-    /// The site of the instruction that is about to be translated.
+    /// How many instructions have been placed.
     #[inline]
-    pub(crate) fn open_site(&self) -> Site {
-        let start = self.function.order.items.len() as u32;
-        Site { block: self.block, start, end: start }
+    pub(crate) fn position(&self) -> u32 {
+        self.function.order.items.len() as u32
+    }
+
+    /// The block of the instruction at `position`. Unless that is the current one, the input's blocks must have
+    /// been filled in the order of their numbers.
+    fn block_at(&self, position: u32) -> Block {
+        if position as usize >= self.block_start {
+            return self.block;
+        }
+        let blocks = &self.function.blocks;
+        // Each `invoke` has added two blocks after those.
+        let own = blocks.len() - 2 * self.invokes;
+        Block::new(
+            blocks.as_values_slice()[..own].partition_point(|block| block.insts.start() <= position as usize)
+                - 1,
+        )
     }
 
     /// Applies what `hints` say. A form that is not understood says nothing.
@@ -66,7 +90,9 @@ impl Body<'_> {
             self.function[inst] = node.with_flags(node.flags() | Flags::NOUNROLL);
         }
         match node.op {
-            Op::Branch | Op::Switch => self.weigh_edges(site.block, hints.weights, metadata)?,
+            Op::Branch | Op::Switch => {
+                self.weigh_edges(self.block_at(site.start), hints.weights, metadata)?
+            }
             Op::Select if hints.unpredictable => {
                 self.function[inst] = node.with_flags(node.flags() | Flags::UNPREDICTABLE);
             }
@@ -129,12 +155,15 @@ impl Body<'_> {
             return Ok(tag);
         }
         let path = self.buffers.hints.type_paths.of(hints.tbaa, metadata)?;
-        let (scopes, outside) = (scopes(hints.scopes, metadata)?, scopes(hints.noalias, metadata)?);
+        let cache = &mut self.buffers.hints;
+        let (scopes, outside) =
+            (cache.scopes(hints.scopes, metadata)?, cache.scopes(hints.noalias, metadata)?);
+        let (scopes, outside) = (&cache.scopes[scopes], &cache.scopes[outside]);
         let range = match metadata.tuple(hints.range)?[..] {
             [low, high] => metadata.int(low)?.zip(metadata.int(high)?),
             _ => None,
         };
-        let facts = AccessFacts { path: &path, scopes: &scopes, outside: &outside, range };
+        let facts = AccessFacts { path: &path, scopes, outside, range };
         let tag = self.function.alias_tags.add(&facts);
         self.buffers.hints.tags.insert(hints, tag);
         Ok(tag)
@@ -171,25 +200,17 @@ impl Body<'_> {
         if let Some((_, file)) = cache.last_file.filter(|last| last.0 == scope) {
             return Ok(file);
         }
-        let mut cached = |id, find: &mut dyn FnMut() -> Result<Option<u32>>| match cache.files.get(&id) {
-            Some(&file) => Ok(file),
-            None => find().inspect(|&file| _ = cache.files.insert(id, file)),
-        };
-        let file = match metadata.get(scope)? {
-            Metadatum::Scope { file: Some(file), .. } => cached(file, &mut || {
-                Ok(metadata.path(Some(file))?.and_then(|path| self.context.bindings.source_file(&path)))
-            })?,
-            _ => None,
-        };
+        let mut file = cache.files.get(&scope).copied().flatten();
+        if file.is_none()
+            && let Metadatum::Scope { file: Some(node), .. } = metadata.get(scope)?
+        {
+            file = match cache.files.get(&node) {
+                Some(&known) => known,
+                None => metadata.path(Some(node))?.and_then(|path| self.context.bindings.source_file(&path)),
+            };
+            cache.files.extend([(node, file), (scope, file)]);
+        }
         cache.last_file = Some((scope, file));
         Ok(file)
     }
-}
-
-fn scopes(list: Option<MetadataId>, metadata: &dyn Metadata) -> Result<SmallVec<[AliasScope; 8]>> {
-    let scope = |scope: Option<MetadataId>| match (scope, &metadata.tuple(scope)?[..]) {
-        (Some(scope), &[_, Some(domain), ..]) => Ok(AliasScope { domain, scope }),
-        _ => Err(invalid!("an alias scope needs an identity and a domain")),
-    };
-    metadata.tuple(list)?.into_iter().map(scope).collect()
 }

@@ -54,13 +54,14 @@ impl Body<'_> {
             None => Some(u32::MAX),
         };
         self.stack_buffer_bytes = self.stack_buffer_bytes.max(buffer_bytes);
-        let offset_type = pointer.llt.as_int();
+
         let bytes = match known_count.map(|count| layout.bytes.saturating_mul(count)) {
             Some(bytes) if self.block == Block::ENTRY => {
                 return Ok(Operand { value: self.add_slot(pointer.llt, bytes, align)?, ty: pointer });
             }
-            Some(bytes) => self.constant(offset_type, bytes as i64),
+            Some(bytes) => self.constant(pointer.llt.as_int(), bytes as i64),
             None => {
+                let offset_type = pointer.llt.as_int();
                 let count =
                     self.resize(Op::ZExt, offset_type, count.map(|count| count.value).unwrap_or_default());
                 self.scale(offset_type, count, layout.bytes, Flags::empty())
@@ -93,22 +94,30 @@ impl Body<'_> {
         indices: &[Operand],
     ) -> Result<Operand> {
         // Optimized code has little else than one full-width index.
-        let (&[index], Llt::PTR) = (indices, base.ty.llt) else {
-            return self.walk_indices(source, flags, base, indices);
+        let (address, llt) = match (indices, base.ty.llt) {
+            (&[index], Llt::PTR) if index.ty.llt == Llt::I64 => {
+                (self.advance(source, flags, base.value, index.value)?, Llt::PTR)
+            }
+            (&[index], _) => self.walk_indices(source, flags, base, &[index])?,
+            _ => self.walk_indices(source, flags, base, indices)?,
         };
+        Ok(Operand::single(address, llt))
+    }
+
+    /// The address `index` objects of type `source` past `base`, all 64 bits wide.
+    #[inline(always)]
+    fn advance(&mut self, source: Type, flags: Flags, base: Value, index: Value) -> Result<Value> {
         let stride = if source.llt == Llt::I8 { 1 } else { self.layout(source)?.bytes };
-        let address = match self.function.as_const(index.value) {
-            _ if index.ty.llt != Llt::I64 => return self.walk_indices(source, flags, base, &[index]),
-            Some(0) => base.value,
-            Some(known) if stride != 1 || self.function[base.value].op.has(OpTraits::CONSTANT) => {
-                self.displace(Llt::PTR, base.value, known.wrapping_mul(stride as i64), flags)
+        Ok(match self.function.as_const(index) {
+            Some(0) => base,
+            Some(known) if stride != 1 || self.function[base].op.has(OpTraits::CONSTANT) => {
+                self.displace(Llt::PTR, base, known.wrapping_mul(stride as i64), flags)
             }
             _ => {
-                let offset = self.scale(Llt::I64, index.value, stride, flags);
-                self.combine(Op::Add, flags & Flags::NUW, Llt::PTR, base.value, offset).value
+                let offset = self.scale(Llt::I64, index, stride, flags);
+                self.combine(Op::Add, flags & Flags::NUW, Llt::PTR, base, offset).value
             }
-        };
-        Ok(Operand { value: address, ty: base.ty })
+        })
     }
 
     #[inline(never)]
@@ -118,7 +127,7 @@ impl Body<'_> {
         flags: Flags,
         base: Operand,
         indices: &[Operand],
-    ) -> Result<Operand> {
+    ) -> Result<(Value, Llt)> {
         self.require(base.ty.llt.is_pointer(), base.ty, "a pointer or a vector of pointers")?;
         let mut llt = base.ty.llt;
         let mut address = base.value;
@@ -160,7 +169,7 @@ impl Body<'_> {
         if llt.is_vector() {
             address = self.spread(llt, address);
         }
-        Ok(Operand::single(self.displace(llt, address, displacement as i64, flags), llt))
+        Ok((self.displace(llt, address, displacement as i64, flags), llt))
     }
 
     #[inline]
@@ -230,10 +239,12 @@ impl Body<'_> {
     #[inline(always)]
     pub(crate) fn read(&mut self, ty: Type, address: Operand, access: Access) -> Result<Operand> {
         self.require_pointer(address)?;
-        if !ty.is_single() {
-            return self.load_aggregate(ty, address.value, access);
-        }
-        Ok(Operand { value: self.load(ty.llt, address.value, access), ty })
+        let value = if ty.is_single() {
+            self.load(ty.llt, address.value, access)
+        } else {
+            self.load_aggregate(ty, address.value, access)?.value
+        };
+        Ok(Operand { value, ty })
     }
 
     #[inline(always)]

@@ -18,7 +18,8 @@ mod protector;
 mod tbaa;
 
 use cranelift_entity::EntityRef;
-use tinsel_mir::{Block, Cursor, Function, Llt, Module, Node, Op, Result, Value};
+use rustc_hash::FxHashMap;
+use tinsel_mir::{Block, Cursor, Function, Llt, Module, Node, Op, Result, Symbol, Value};
 
 pub(crate) use self::calls::{Call, Callee};
 use self::control::{BlockFacts, InEdge, Phi};
@@ -122,6 +123,7 @@ pub(crate) struct Buffers {
     dominance: dominance::Dominance,
     hints: hints::Cache,
     cases: Vec<i64>,
+    selectors: FxHashMap<Option<Symbol>, u32>,
 }
 
 /// What a module offers the translation of its bodies.
@@ -150,6 +152,7 @@ pub(crate) struct Body<'b> {
     /// Whether a constant was put in place of a question that the program branches on.
     has_settled_queries: bool,
     has_must_tail_calls: bool,
+    invokes: usize,
     /// The largest array of `i8` on the stack, if there is any array.
     stack_buffer_bytes: Option<u32>,
 }
@@ -184,6 +187,7 @@ impl<'b> Body<'b> {
             budget: Budget::for_function(declaration.body().map_or(0, |body| body.len())),
             has_settled_queries: false,
             has_must_tail_calls: false,
+            invokes: 0,
             stack_buffer_bytes: None,
         };
         body.add_block();
@@ -258,13 +262,15 @@ impl<'b> Body<'b> {
 
     #[inline(always)]
     fn use_in(&mut self, user: Block, id: ValueId) -> Result<Operand> {
-        match self.buffers.values.get(id as usize) {
-            Some(&definition) if !definition.is_pending() => {
-                self.note_use(definition.block, user);
-                Ok(definition.operand)
+        // The table is read again after the rare step, so that no operand passes through memory.
+        let definition = loop {
+            match self.buffers.values.get(id as usize) {
+                Some(&definition) if !definition.is_pending() => break definition,
+                _ => self.translate_constant(id)?,
             }
-            _ => self.translate_constant(id),
-        }
+        };
+        self.note_use(definition.block, user);
+        Ok(definition.operand)
     }
 
     #[inline(always)]
@@ -332,11 +338,15 @@ impl Buffers {
         self.forward_uses.clear();
         self.distant_uses.clear();
         self.hints.clear();
+        clear_map(&mut self.selectors);
     }
 }
 
 /// Empties `map`. That takes time for its capacity, which one large function must not leave to all the others.
-pub(crate) fn clear_map<K: Eq + std::hash::Hash, V>(map: &mut rustc_hash::FxHashMap<K, V>) {
+pub(crate) fn clear_map<K: Eq + std::hash::Hash, V>(map: &mut FxHashMap<K, V>) {
+    if map.is_empty() {
+        return;
+    }
     let used = map.len();
     map.clear();
     map.shrink_to(4 * used + 256);

@@ -114,7 +114,7 @@ impl Unit<'_> {
                 }
             }
         }
-        attributes.params.sort_by_key(|param| param.position);
+
         self.globals[global].attributes = self.attributes.len() as u32;
         self.attributes.push(attributes);
         Ok(())

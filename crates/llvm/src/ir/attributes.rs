@@ -46,7 +46,6 @@ pub(crate) struct Attributes {
     pub call: CallFlags,
     /// What only a definition needs.
     pub function: Option<Arc<FunctionTraits>>,
-    /// In order of position.
     pub params: SmallVec<[ParamTraits; 2]>,
     /// An attribute that makes both calls and definitions unsupported.
     refused: Option<Arc<String>>,
@@ -112,7 +111,7 @@ impl Attributes {
         self.params.iter().find(|param| param.position == index + 1)?.align
     }
 
-    /// Adds `other`, whose positions follow these. At most one of the two describes a definition.
+    /// Adds `other`. At most one of the two describes a definition.
     pub(crate) fn include(&mut self, other: &Attributes) {
         self.call |= other.call;
         self.params.extend_from_slice(&other.params);
@@ -136,7 +135,7 @@ impl Attributes {
         Arc::make_mut(self.function.get_or_insert_default())
     }
 
-    /// Applies one of [`KEYWORDS`] to the result or a parameter. Positions must not fall.
+    /// Applies one of [`KEYWORDS`] to the result or a parameter.
     pub(crate) fn add_to_param(&mut self, position: u32, keyword: &str, argument: Argument) -> Result<()> {
         match (keyword, argument) {
             ("zeroext", _) => self.param(position).flags |= ParamFlags::ZEXT,
@@ -244,6 +243,7 @@ impl Attributes {
             (b"nvvm.kernel", _) => self.traits().is_kernel = true,
             (
                 b"no_callee_saved_registers"
+                | b"trap-func-name"
                 | b"bss-section"
                 | b"data-section"
                 | b"rodata-section"

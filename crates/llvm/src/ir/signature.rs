@@ -19,60 +19,56 @@ pub(crate) struct Prototype<'p, Params> {
     pub attributes: [&'p Attributes; 2],
 }
 
-impl<Params: Iterator<Item = Type>> Prototype<'_, Params> {
+impl<Params: Iterator<Item = Type> + Clone> Prototype<'_, Params> {
     /// Fills in the empty `signature`, with each aggregate as its leaves.
     #[inline(always)]
     pub(crate) fn flatten(self, types: &Types, signature: &mut Signature) -> Result<()> {
         signature.conv = opcodes::convention(self.convention)?;
-        self.attributes.iter().try_for_each(|attributes| attributes.check())?;
-        let mut traits = self.attributes.map(|attributes| &attributes.params[..]);
-        if self.result != Type::VOID {
-            push(types, self.result, 0, &mut traits, &mut signature.results)?;
+        if self.result.is_single() {
+            signature.results.push(Param::new(self.result.llt));
+        } else if self.result != Type::VOID {
+            push_fields(types, self.result, &mut signature.results)?;
         }
-        let mut fixed = 0;
-        for (index, ty) in self.params.enumerate() {
-            push(types, ty, index as u32 + 1, &mut traits, &mut signature.params)?;
-            if self.variadic_after == Some(index + 1) {
-                fixed = signature.params.len() as u32;
+        // Where each LLVM parameter ends among MIR's, if that is not simply after its own number.
+        let mut ends = Vec::new();
+        if self.params.clone().all(Type::is_single) {
+            signature.params.extend(self.params.map(|ty| Param::new(ty.llt)));
+        } else {
+            for ty in self.params {
+                if ty.is_single() {
+                    signature.params.push(Param::new(ty.llt));
+                } else {
+                    push_fields(types, ty, &mut signature.params)?;
+                }
+                ends.push(signature.params.len());
             }
         }
-        signature.variadic_after = self.variadic_after.map(|_| fixed);
+        let end_of = |count: usize| match count.checked_sub(1) {
+            Some(last) if !ends.is_empty() => ends.get(last).copied().unwrap_or(usize::MAX),
+            _ => count,
+        };
+        signature.variadic_after = self.variadic_after.map(|fixed| end_of(fixed) as u32);
+        // The callee's come first, so that the call's override them.
+        for attributes in self.attributes.into_iter().rev() {
+            attributes.check()?;
+            for traits in &attributes.params {
+                let described = match traits.position as usize {
+                    0 => &mut signature.results[..],
+                    position => signature.params[..]
+                        .get_mut(end_of(position - 1)..end_of(position))
+                        .unwrap_or_default(),
+                };
+                described.iter_mut().try_for_each(|param| apply(types, traits, param))?;
+            }
+        }
         Ok(())
     }
-}
-
-/// Adds the parameter at `position`, and takes its traits off the front of each list.
-#[inline(always)]
-fn push<A: Array<Item = Param>>(
-    types: &Types,
-    ty: Type,
-    position: u32,
-    lists: &mut [&[ParamTraits]; 2],
-    params: &mut SmallVec<A>,
-) -> Result<()> {
-    let first = params.len();
-    if ty.is_single() {
-        params.push(Param::new(ty.llt));
-    } else {
-        push_fields(types, ty, params)?;
-    }
-    // The callee's come first, so that the call's override them.
-    for list in lists.iter_mut().rev() {
-        while let Some((traits, rest)) = list.split_first().filter(|(traits, _)| traits.position <= position)
-        {
-            *list = rest;
-            if traits.position == position {
-                params[first..].iter_mut().try_for_each(|param| apply(types, traits, param))?;
-            }
-        }
-    }
-    Ok(())
 }
 
 #[inline(never)]
 fn push_fields<A: Array<Item = Param>>(types: &Types, ty: Type, params: &mut SmallVec<A>) -> Result<()> {
     let layout = types.layout(ty)?;
-    if params.len() + layout.leaves as usize > limits::SIGNATURE_LEAVES {
+    if params.len() + layout.leaves.max(layout.members / 4) as usize > limits::SIGNATURE_LEAVES {
         return Err(unsupported!(
             "a signature whose aggregates hold over {} values",
             limits::SIGNATURE_LEAVES

@@ -93,6 +93,8 @@ pub(crate) struct Layout {
     pub align: Align,
     /// How many scalars and vectors it holds, saturating.
     pub leaves: u32,
+    /// How many members, at any depth, a search for those visits, saturating.
+    pub members: u32,
     /// If it is or holds an array: the size of its largest array of `i8`, saturating.
     pub buffer_bytes: Option<u32>,
 }
@@ -240,6 +242,7 @@ impl Types {
             bytes: each.bytes.saturating_mul(len),
             align: each.align,
             leaves: each.leaves.saturating_mul(count),
+            members: if each.leaves == 0 { 0 } else { each.members.saturating_add(1).saturating_mul(count) },
             buffer_bytes: Some(if element.llt == Llt::I8 { count } else { 0 }),
         })
     }
@@ -262,6 +265,7 @@ impl Types {
                 bytes: offset.saturating_add(field.bytes),
                 align: whole.align.max(align),
                 leaves: whole.leaves.saturating_add(field.leaves),
+                members: whole.members.saturating_add(field.members).saturating_add(1),
                 buffer_bytes: whole.buffer_bytes.max(field.buffer_bytes),
             };
         }
@@ -299,12 +303,17 @@ impl Types {
         Ok(common.map_or_else(|| single_layout(&self.data_layout, ty.llt), |&(_, layout)| layout))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn layout(&self, ty: Type) -> Result<Layout> {
-        self.try_layout(ty).map_err(|culprit| match self.shape(culprit) {
+        self.try_layout(ty).map_err(|culprit| self.without_size(culprit))
+    }
+
+    #[cold]
+    fn without_size(&self, culprit: Type) -> Error {
+        match self.shape(culprit) {
             Shape::Array { .. } | Shape::Struct { .. } => Error::unsupported("a type of over 2^60 bytes"),
             _ => self.misused(culprit, "a type with a size"),
-        })
+        }
     }
 
     /// Member number `index` of a structure or an array that has a size.
@@ -410,7 +419,13 @@ fn natural_align(llt: Llt) -> Align {
 
 fn single_layout(data_layout: &DataLayout, llt: Llt) -> Layout {
     let align = data_layout.align(llt);
-    Layout { bytes: align.round_up(llt.store_bytes().into()), align, leaves: 1, buffer_bytes: None }
+    Layout {
+        bytes: align.round_up(llt.store_bytes().into()),
+        align,
+        leaves: 1,
+        members: 0,
+        buffer_bytes: None,
+    }
 }
 
 impl From<FloatFormat> for Type {

@@ -3,14 +3,15 @@
 use cranelift_entity::EntityRef;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tinsel_mir::{
-    Align, ComdatId, CpuId, CpuRequest, Linkage, Module, Result, Symbol, SymbolData, SymbolFlags, SymbolKind,
-    Visibility,
+    Align, ComdatId, CpuId, CpuRequest, Linkage, Module, Param, Result, Symbol, SymbolData, SymbolFlags,
+    SymbolKind, Visibility,
 };
 
 use super::link::{Plan, Role};
 use super::{Binding, Bindings, in_input};
 use crate::body::Intrinsic;
 use crate::ir::{self, Global, GlobalKind, Unit};
+use crate::limits::Budget;
 
 /// The alignment that llc gives a variable of more bytes than this, if it states none.
 const LARGE_VARIABLE_BYTES: u64 = 16;
@@ -22,6 +23,7 @@ pub(super) fn declare(units: &[&Unit], plan: &Plan, module: &mut Module) -> Resu
     let mut cpus = FxHashMap::default();
     let mut all = Vec::with_capacity(units.len());
     for (index, unit) in units.iter().enumerate() {
+        let mut budget = Budget::for_data(unit.input_bytes);
         let mut bindings = Bindings { cpus: vec![None; unit.attributes.len()], ..Bindings::default() };
         bindings.globals.reserve_exact(unit.globals.len());
         for (id, global) in unit.globals.iter().enumerate() {
@@ -31,6 +33,7 @@ pub(super) fn declare(units: &[&Unit], plan: &Plan, module: &mut Module) -> Resu
                 None => {
                     let mut symbol = describe(unit, global, module.symbols.len())
                         .map_err(|error| in_input(index, global.blame(error)))?;
+                    budget.spend(footprint(&symbol)).map_err(|error| in_input(index, error))?;
                     if index > 0 && global.is_defined() {
                         (symbol.comdat, symbol.visibility) = (None, Visibility::Default);
                         if !symbol.linkage.is_local() {
@@ -61,6 +64,17 @@ pub(super) fn declare(units: &[&Unit], plan: &Plan, module: &mut Module) -> Resu
         all[unit].globals[id] = all[other_unit].globals[other_id];
     }
     Ok(all)
+}
+
+/// The bytes behind `symbol`, which bitcode can share between any number of globals.
+fn footprint(symbol: &SymbolData) -> u64 {
+    let params = match &symbol.kind {
+        SymbolKind::Function { signature, .. } => signature.params.len() + signature.results.len(),
+        _ => 0,
+    };
+    (symbol.name.len()
+        + symbol.section.as_ref().map_or(0, |section| section.len())
+        + params * size_of::<Param>()) as u64
 }
 
 /// The binding of a global that gets no symbol.

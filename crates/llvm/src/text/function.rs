@@ -188,7 +188,7 @@ impl<'a: 'b, 'b> FunctionReader<'_, 'a, 'b> {
         if target.is_some() {
             self.tokens.expect(b'=')?;
         }
-        let site = self.body.open_site();
+        let start = self.body.position();
         let (result, ends_block) = self.read_instruction()?;
         if result.ty != Type::VOID {
             self.define(target, result)?;
@@ -196,7 +196,7 @@ impl<'a: 'b, 'b> FunctionReader<'_, 'a, 'b> {
             ensure!(target.is_none(), "an instruction without a result cannot have a name");
         }
         if self.tokens.token.mark == b',' || self.tokens.token.kind == Kind::Metadata {
-            self.read_attachments(site.up_to(self.body.open_site()))?;
+            self.read_attachments(start..self.body.position())?;
         }
         Ok(ends_block)
     }
@@ -220,7 +220,7 @@ impl<'a: 'b, 'b> FunctionReader<'_, 'a, 'b> {
             if kind == DEBUG_ATTACHMENT
                 && let Metadatum::Location { scope, line, column } = self.text.get(node)?
             {
-                self.body.locate_site(site, scope, (line, column), self.text)?;
+                self.body.locate_site(site.clone(), scope, (line, column), self.text)?;
             }
         }
         if hints == Hints::default() { Ok(()) } else { self.body.apply_hints(site, &hints, self.text) }

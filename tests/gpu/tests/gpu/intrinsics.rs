@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use tinsel::Tier;
+use tinsel::{Compiler, Input, InputOptions, Options, Tier, nvptx};
 use tinsel_gpu_tests::tools;
 use tinsel_ptx::{Launch, ptxas};
 
@@ -216,6 +216,32 @@ fn nvidias_math_library_computes_what_it_does_with_llvm() {
                 results[0] == results[1] || results.iter().all(is_nan),
                 "{name}({args:x?}): {results:x?}"
             );
+        }
+    }
+}
+
+#[test]
+fn a_module_links_against_nvidias_math_library() {
+    let library = std::fs::read(ptxas::toolkit().join("nvvm/libdevice/libdevice.10.bc")).unwrap();
+    let module = b"
+        declare float @__nv_sinf(float)
+        define float @sine(float %x) {
+          %y = call float @__nv_sinf(float %x)
+          ret float %y
+        }";
+    for tier in TIERS {
+        let options = InputOptions { data_layout: Some(nvptx::DATA_LAYOUT), tier, ..InputOptions::default() };
+        let input = Input::with_libraries(module, &[&library], options).unwrap();
+        let compiler = Compiler::new(nvptx::TRIPLE, Options { tier, ..Options::default() }).unwrap();
+        let ptx = compiler.compile(&input).unwrap().assembly().unwrap();
+        assert!(!ptx.contains("__nv_cosf") && !ptx.contains("reflect"));
+        ptxas::assemble(&ptx).unwrap();
+        let (mut gpu, loaded) = load(&ptx);
+        for x in [0.5f32, -3.0, 1e9] {
+            let sine = f32::from_le_bytes(
+                gpu.call(&loaded, "sine", &[&x.to_le_bytes()]).unwrap().try_into().unwrap(),
+            );
+            assert!((f64::from(sine) - f64::from(x).sin()).abs() < 1e-6, "{x}: {sine}");
         }
     }
 }

@@ -116,6 +116,7 @@ impl Body<'_> {
         if which == Intrinsic::Unknown {
             return Err(unsupported!("the intrinsic `{}`", name.escape_ascii()));
         }
+        call.attributes.check()?;
         let result = self.expand(which, call, args).and_then(|result| {
             self.buffers.types.expect(call.result, result.ty)?;
             Ok(result)
@@ -274,7 +275,7 @@ impl Body<'_> {
             Op::Const if node.immediate() == 0 => None,
             _ => bail!("the argument must be a global, or null"),
         };
-        let selector = self.function.selector(symbol);
+        let selector = self.selector(symbol);
         Ok(self.number(Llt::I32, selector.into()))
     }
 
