@@ -198,6 +198,8 @@ operations! {
     SSubSat "ssub_sat" (2) Result;
     /// Unsigned saturating subtraction.
     USubSat "usub_sat" (2) Result;
+    /// Half the unsigned sum, rounded up.
+    UAvg "uavg" (2) Result COMMUTES;
     /// Signed saturating left shift.
     SShlSat "sshl_sat" (2) Result;
     /// Unsigned saturating left shift.
@@ -395,6 +397,16 @@ operations! {
     /// `(low, high)`: the lanes of both, truncated to half their width. With
     /// [`Flags::NSW`](crate::Flags::NSW), each lane fits as a signed number.
     TruncPair "trunc_pair" (2) ResultOperand;
+    /// `trunc_pair` of signed lanes that saturates to the range of a signed number.
+    PackSigned "pack_signed" (2) ResultOperand;
+    /// `trunc_pair` of signed lanes that saturates to the range of an unsigned number.
+    PackUnsigned "pack_unsigned" (2) ResultOperand;
+    /// The sum of each two neighbouring signed products, in half as many lanes of twice the width.
+    MulAddPairs "mul_add_pairs" (2) ResultOperand;
+    /// The sum of each eight neighbouring distances between unsigned `i8` lanes, in `i64` lanes.
+    SumDistances "sum_distances" (2) ResultOperand;
+    /// The lane mask whose lanes are the low bits of an integer.
+    SpreadBits "spread_bits" (1) ResultOperand;
     /// The top bit of each lane, gathered into the low bits of an integer whose other bits are zero.
     SignBits "sign_bits" (1) OperandResult;
     /// Combines all lanes into one scalar, in any order.

@@ -83,7 +83,7 @@ impl Subject<'_> {
         match op {
             Add | Sub | Mul | SDiv | UDiv | SRem | URem | And | Or | Xor | Shl | LShr | AShr | RotL
             | RotR | FShl | FShr | SMin | SMax | UMin | UMax | Abs | SAddSat | UAddSat | SSubSat
-            | USubSat | SShlSat | UShlSat | Ctpop | Ctlz | Cttz | BitReverse | SMulHi | UMulHi => {
+            | USubSat | UAvg | SShlSat | UShlSat | Ctpop | Ctlz | Cttz | BitReverse | SMulHi | UMulHi => {
                 integers(ty).and_then(|()| uniform())
             }
             Bswap => {
@@ -130,9 +130,8 @@ impl Subject<'_> {
             }
 
             Splat | BuildVector | ExtractLane | InsertLane | Shuffle | Concat | Subvector | ZExtLow
-            | SExtLow | TruncPair | SignBits | Reduce | ReduceInOrder => {
-                self.vector_operation(inst, node, [a, b, c])
-            }
+            | SExtLow | TruncPair | PackSigned | PackUnsigned | MulAddPairs | SumDistances | SpreadBits
+            | SignBits | Reduce | ReduceInOrder => self.vector_operation(inst, node, [a, b, c]),
 
             Load | AtomicLoad | VaArg | Prefetch | StackRestore | VaStart => self.address(a),
             Store | AtomicStore => self.address(b),
@@ -217,7 +216,22 @@ impl Subject<'_> {
                 require!(is_wider, "the result has wider lanes than {a}, and no more of them");
                 vector(ty).and(integers(ty)).and(integers(a))
             }
-            Op::TruncPair => {
+            Op::MulAddPairs | Op::SumDistances => {
+                let group = if node.op == Op::MulAddPairs { 2 } else { 8 };
+                let is_grouped = a.lanes() == group * ty.lanes() && ty.lane_bits() == group * a.lane_bits();
+                require!(is_grouped, "each lane of the result stands for {group} lanes of {a}");
+                require!(node.op == Op::MulAddPairs || a.lane_bits() == 8, "the operands have `i8` lanes");
+                vector(ty).and(integers(ty)).and(integers(a)).and(same(b, a))
+            }
+            Op::SpreadBits => {
+                require!(
+                    is_scalar_integer(a) && a.bits() >= ty.lanes(),
+                    "the operand needs a bit for each lane"
+                );
+                vector(ty).and(integers(ty))
+            }
+            Op::TruncPair | Op::PackSigned | Op::PackUnsigned => {
+                require!(node.op == Op::TruncPair || a.lane_bits() <= 64, "the lanes have at most 64 bits");
                 let is_half = ty.lanes() == 2 * a.lanes() && 2 * ty.lane_bits() == a.lane_bits();
                 require!(is_half, "the result has twice the lanes of {a}, at half their width");
                 integers(ty).and(integers(a)).and(same(b, a))

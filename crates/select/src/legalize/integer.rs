@@ -114,6 +114,11 @@ impl Rewriter<'_> {
                 let sign = self.sign_mask(a);
                 self.negate_where(sign, a)
             }
+            UAvg => {
+                let (either, differing) = (self.or(a, b), self.xor(a, b));
+                let half = self.lshr(differing, 1);
+                self.sub(either, half)
+            }
             Ctpop => self.count_ones(a, ty),
             Ctlz => {
                 let smeared = (0..ty.lane_bits().ilog2()).fold(a, |bits, step| {

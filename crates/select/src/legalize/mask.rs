@@ -76,7 +76,7 @@ impl Rewriter<'_> {
             And | Or | Xor => self.lower_logic(node),
             Add | Sub => self.xor(a, b),
             Mul | UMin | SMax => self.and(a, b),
-            UMax | SMin | UAddSat | SAddSat => self.or(a, b),
+            UMax | SMin | UAddSat | SAddSat | UAvg => self.or(a, b),
             USubSat | SSubSat => {
                 let inverse = self.not(b);
                 self.and(a, inverse)
@@ -153,6 +153,11 @@ impl Rewriter<'_> {
     /// The bits of an integer as `i1` lanes: each lane takes the field that holds its bit, and tests that.
     pub(super) fn mask_from_bits(&mut self, ty: Llt, bits: Value) -> Value {
         let wide = self.types.lane_mask(ty);
+        if self.types.allows(Op::SpreadBits, wide, Llt::I64) {
+            let bits = self.resize(Op::AnyExt, Llt::I64, bits);
+            let lanes = self.convert(Op::SpreadBits, wide, bits);
+            return self.mask_from(lanes);
+        }
         let width = wide.lane_bits();
         let own_fields = if ty.lanes() <= width {
             let field = self.resize(Op::AnyExt, wide.scalar(), bits);

@@ -26,6 +26,7 @@ mod mask;
 mod masked_memory;
 mod memory;
 mod overflow;
+mod packed;
 mod parts;
 mod rewriter;
 mod shifts;

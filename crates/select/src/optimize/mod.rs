@@ -13,6 +13,7 @@ mod optimizer;
 mod origins;
 mod promote;
 mod simplify;
+mod vectors;
 
 use std::ops::Range;
 

@@ -7,8 +7,9 @@ use super::dead::DeadCode;
 use super::loops::Loops;
 use super::promote::Promoter;
 use super::simplify::Simplifier;
+use super::vectors::Vectors;
 use super::{branches, count_uses};
-use crate::Tier;
+use crate::{Legality, Tier};
 
 /// Which of the shared passes pay on a target.
 #[derive(Clone, Copy, Debug)]
@@ -33,12 +34,20 @@ pub(crate) struct Optimizer {
     simplifier: Simplifier,
     dead_code: DeadCode,
     loops: Loops,
+    vectors: Vectors,
     uses: Vec<u8>,
 }
 
 impl Optimizer {
     /// Improves `function`. `cfg` is scratch space.
-    pub(crate) fn run(&mut self, function: &mut Function, cfg: &mut Cfg, tier: Tier, tuning: Tuning) {
+    pub(crate) fn run(
+        &mut self,
+        function: &mut Function,
+        cfg: &mut Cfg,
+        legality: &Legality,
+        tier: Tier,
+        tuning: Tuning,
+    ) {
         function.resolve_aliases();
         let promotes = self.promoter.find_candidates(function);
         if promotes || tier == Tier::Optimizing {
@@ -49,6 +58,9 @@ impl Optimizer {
         }
         if tier == Tier::Fast {
             return;
+        }
+        if self.vectors.run(function, cfg, legality) {
+            self.dead_code.run(function, cfg);
         }
         if self.simplifier.run(function, cfg, &self.dominators) {
             self.analyse(function, cfg);
