@@ -173,6 +173,6 @@ impl NativeTarget for X86 {
 
     #[inline]
     fn encode(emitter: &mut Emitter<X86>, inst: &Operands) {
-        encodings::encode(&mut Encoder::new(emitter), inst);
+        encodings::encode(&mut Encoder::new(emitter, inst.opcode()), inst);
     }
 }

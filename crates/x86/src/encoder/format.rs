@@ -14,17 +14,17 @@ const NO_BASE: u8 = 5;
 
 /// An opcode with the bits that say how to encode it.
 #[derive(Clone, Copy)]
-struct Code(i64);
+pub(super) struct Code(pub i64);
 
 impl Code {
     #[inline]
-    fn has(self, bit: i64) -> bool {
+    pub(super) fn has(self, bit: i64) -> bool {
         self.0 & bit != 0
     }
 
     /// The two-bit field whose lowest value is `unit`.
     #[inline]
-    fn field(self, unit: i64) -> u8 {
+    pub(super) fn field(self, unit: i64) -> u8 {
         (self.0 >> unit.trailing_zeros()) as u8 & 3
     }
 
@@ -37,7 +37,7 @@ impl Code {
 }
 
 /// Builds an instruction without branching on which of its bytes are present.
-struct Writer<'w> {
+pub(super) struct Writer<'w> {
     bytes: &'w mut [u8; Assembler::WINDOW],
     len: usize,
 }
@@ -45,7 +45,7 @@ struct Writer<'w> {
 impl Writer<'_> {
     /// No instruction is longer than 15 bytes, and saying so spares the bounds checks.
     #[inline]
-    fn put<const N: usize>(&mut self, bytes: [u8; N], kept: usize) {
+    pub(super) fn put<const N: usize>(&mut self, bytes: [u8; N], kept: usize) {
         self.bytes[self.len % 16..][..N].copy_from_slice(&bytes);
         self.len += kept;
     }
@@ -81,9 +81,9 @@ impl Writer<'_> {
         self.put([0x0F, 0x34 + 2 * map], usize::from(map.min(2)));
     }
 
-    /// ModRM, SIB and displacement. Gives where the displacement starts.
+    /// ModRM, SIB and displacement. Gives where the displacement starts. A short one counts `1 << unit` bytes.
     #[inline(always)]
-    fn operand(&mut self, reg: u8, place: &Place) -> usize {
+    fn operand(&mut self, reg: u8, place: &Place, unit: u32) -> usize {
         let modrm = |mode: u8, rm: u8| mode << 6 | (reg & 7) << 3 | rm & 7;
         let location = match place {
             Place::Register(register) => {
@@ -92,14 +92,15 @@ impl Writer<'_> {
             }
             Place::Memory(location) => location,
         };
-        let Location { base, index, scale, offset, .. } = *location;
+        let Location { base, index, scale, mut offset, .. } = *location;
         let sib = |base: u8| scale << 6 | (index.unwrap_or(ESCAPE) & 7) << 3 | base & 7;
         let (is_linked, mut size) = (location.target.is_some(), 4);
         match base {
             Some(base) => {
                 let needs_offset = (offset != 0) | (base & 7 == NO_BASE);
-                let mode =
-                    if is_linked | (offset != i32::from(offset as i8)) { 2 } else { u8::from(needs_offset) };
+                let is_short = !is_linked & (offset == i32::from((offset >> unit) as i8) << unit);
+                let mode = if is_short { u8::from(needs_offset) } else { 2 };
+                offset >>= if is_short { unit } else { 0 };
                 let has_sib = index.is_some() | (base & 7 == ESCAPE);
                 self.put(
                     [modrm(mode, if has_sib { ESCAPE } else { base }), sib(base)],
@@ -117,7 +118,7 @@ impl Writer<'_> {
 
 /// The R, X and B bits, which extend the three register fields.
 #[inline]
-fn extension_bits(reg: u8, place: &Place) -> u8 {
+pub(super) fn extension_bits(reg: u8, place: &Place) -> u8 {
     let (index, base) = match *place {
         Place::Register(register) => (0, register),
         Place::Memory(location) => (location.index.unwrap_or(0), location.base.unwrap_or(0)),
@@ -225,6 +226,12 @@ impl Encoder<'_, '_> {
         self.vex_immediate(code | I8, reg, source, rm, i64::from(fourth) << 4);
     }
 
+    /// A gather: `base` is the address without its vector `index`. It clears the `mask`.
+    #[inline]
+    pub(crate) fn vex_gather(&mut self, code: i64, reg: u8, mask: u8, base: Location, index: u8, scale: i64) {
+        self.vex(code, reg, mask, Location { index: Some(index), scale: scale as u8, ..base });
+    }
+
     /// A shift by a constant, whose reg field is a further `digit` of its opcode.
     #[inline]
     pub(crate) fn sse_shift(&mut self, code: i64, digit: i64, _: u8, source: u8, count: i64) {
@@ -248,7 +255,7 @@ impl Encoder<'_, '_> {
 
     #[inline(always)]
     fn legacy(&mut self, code: Code, reg: u8, place: &Place, immediate: i64, rm_needs_rex: bool) {
-        self.instruction(code, reg, place, immediate, |writer| {
+        self.instruction(code, reg, (place, 0), immediate, |writer| {
             writer.legacy_prefixes(
                 code,
                 extension_bits(reg, place),
@@ -262,7 +269,7 @@ impl Encoder<'_, '_> {
         let (extension, map, wide) =
             (extension_bits(reg, place), code.field(MAP_0F), u8::from(code.has(REX_W)));
         let last = (!source & 15) << 3 | u8::from(code.has(L256)) << 2 | code.field(P66);
-        self.instruction(code, reg, place, immediate, |writer| {
+        self.instruction(code, reg, (place, 0), immediate, |writer| {
             if extension & 3 == 0 && wide == 0 && map == 1 {
                 writer.put([0xC5, (!extension & 4) << 5 | last], 2);
             } else {
@@ -272,11 +279,11 @@ impl Encoder<'_, '_> {
     }
 
     #[inline(always)]
-    fn instruction(
+    pub(super) fn instruction(
         &mut self,
         code: Code,
         reg: u8,
-        place: &Place,
+        (place, unit): (&Place, u32),
         immediate: i64,
         prefixes: impl FnOnce(&mut Writer),
     ) {
@@ -285,7 +292,7 @@ impl Encoder<'_, '_> {
         writer.segment(place);
         prefixes(&mut writer);
         writer.byte(opcode);
-        let displacement = writer.operand(reg, place);
+        let displacement = writer.operand(reg, place, unit);
         writer.put((immediate as i32).to_le_bytes(), immediate_size);
         let len = writer.len;
         if let Place::Memory(Location { target: Some(target), qualifier, offset, .. }) = *place {

@@ -1,10 +1,12 @@
 //! The methods that `encode` clauses call.
 
 mod branch;
+mod evex;
 mod format;
 mod pseudo;
 
 use tinsel_emit::{Emitter, Label};
+use tinsel_mir::machine::Opcode;
 
 use crate::X86;
 
@@ -30,13 +32,14 @@ pub(crate) mod reloc {
 /// Encodes one instruction.
 pub(crate) struct Encoder<'e, 'a> {
     out: &'e mut Emitter<'a, X86>,
+    opcode: Opcode,
     /// The label of a skip or a loop inside the instruction.
     local: Option<Label>,
 }
 
 impl<'e, 'a> Encoder<'e, 'a> {
     #[inline]
-    pub(crate) fn new(out: &'e mut Emitter<'a, X86>) -> Self {
-        Encoder { out, local: None }
+    pub(crate) fn new(out: &'e mut Emitter<'a, X86>, opcode: Opcode) -> Self {
+        Encoder { out, opcode, local: None }
     }
 }

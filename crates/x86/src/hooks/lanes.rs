@@ -1,95 +1,10 @@
-//! What is known of a vector's lanes, and how one is built from scalars.
+//! What the vector rules ask about their operands, and how a vector is built from scalars.
 
-use tinsel_mir::{Function, IntCond, Llt, Op, OpTraits, Value};
+use tinsel_mir::{IntCond, Llt, Op, OpTraits, Value};
 use tinsel_select::{Address, Reg, Subject};
 
-use crate::tables::feature;
+use crate::tables::{TABLES, class, feature, op};
 use crate::{Selector, rules};
-
-/// How many operations deep the range of a value is traced.
-const MAX_RANGE_DEPTH: u32 = 4;
-
-/// How many of the top bits of every lane are known to be zero, and how many to equal the sign.
-#[derive(Clone, Copy)]
-struct TopBits {
-    zeros: u32,
-    signs: u32,
-}
-
-impl TopBits {
-    const UNKNOWN: TopBits = TopBits { zeros: 0, signs: 1 };
-
-    fn zeros(zeros: u32) -> TopBits {
-        TopBits { zeros, signs: zeros.max(1) }
-    }
-
-    fn of_number(number: i64, bits: u32) -> TopBits {
-        let (top, cap) = (number << (64 - bits), |count: u32| count.min(bits));
-        TopBits { zeros: cap(top.leading_zeros()), signs: cap(top.leading_zeros().max(top.leading_ones())) }
-    }
-
-    /// What holds of both.
-    fn meet(self, other: TopBits) -> TopBits {
-        TopBits { zeros: self.zeros.min(other.zeros), signs: self.signs.min(other.signs) }
-    }
-
-    fn less(self, lost: u32) -> TopBits {
-        TopBits { zeros: self.zeros.saturating_sub(lost), signs: self.signs.saturating_sub(lost).max(1) }
-    }
-
-    fn of(function: &Function, value: Value, depth: u32) -> TopBits {
-        let node = &function[value];
-        let bits = node.ty.lane_bits();
-        let arg = |at: usize| match depth {
-            0 => TopBits::UNKNOWN,
-            _ => TopBits::of(function, node.args[at], depth - 1),
-        };
-        let count =
-            || function.as_const(node.args[1]).filter(|&k| (0..bits.into()).contains(&k)).map(|k| k as u32);
-        let source_bits = || function.ty(node.args[0]).lane_bits();
-        match node.op {
-            _ if bits > 64 => TopBits::UNKNOWN,
-            // Selection makes it zero.
-            Op::Undef => TopBits::zeros(bits),
-            Op::Const => TopBits::of_number(node.immediate(), bits),
-            Op::Bytes => function
-                .constant_bytes(value)
-                .unwrap_or_default()
-                .chunks(bits as usize / 8)
-                .map(|lane| lane.iter().rev().fold(0, |number, &byte| number << 8 | i64::from(byte)))
-                .fold(TopBits::zeros(bits), |all, number| all.meet(TopBits::of_number(number, bits))),
-            Op::ICmp | Op::FCmp => TopBits { zeros: 0, signs: bits },
-            Op::ZExt | Op::ZExtLow => TopBits::zeros(bits - source_bits() + arg(0).zeros),
-            Op::SExt | Op::SExtLow => TopBits { zeros: 0, signs: bits - source_bits() + arg(0).signs },
-            Op::TruncPair => arg(0).meet(arg(1)).less(bits),
-            Op::Splat | Op::Subvector => arg(0),
-            Op::Bitcast if source_bits() == bits => arg(0),
-            Op::And | Op::UMin => {
-                let (a, b) = (arg(0), arg(1));
-                let zeros = a.zeros.max(b.zeros);
-                TopBits { zeros, signs: zeros.max(a.meet(b).signs) }
-            }
-            Op::Or | Op::Xor | Op::SMin | Op::SMax | Op::UMax | Op::Concat => arg(0).meet(arg(1)),
-            Op::Shuffle if !function.shuffle_mask(value).contains(&-1) => arg(0).meet(arg(1)),
-            Op::Select => arg(1).meet(arg(2)),
-            Op::Add => arg(0).meet(arg(1)).less(1),
-            Op::Sub => TopBits { zeros: 0, ..arg(0).meet(arg(1)).less(1) },
-            Op::LShr | Op::LShrAll if let Some(k) = count() => TopBits::zeros(bits.min(arg(0).zeros + k)),
-            Op::AShr | Op::AShrAll if let Some(k) = count() => {
-                TopBits { zeros: 0, signs: bits.min(arg(0).signs + k) }
-            }
-            _ => TopBits::UNKNOWN,
-        }
-    }
-}
-
-pub(crate) fn fits_unsigned(s: &Selector, value: Value, bits: i64) -> bool {
-    s.function.ty(value).lane_bits() - TopBits::of(s.function, value, MAX_RANGE_DEPTH).zeros <= bits as u32
-}
-
-pub(crate) fn fits_signed(s: &Selector, value: Value, bits: i64) -> bool {
-    s.function.ty(value).lane_bits() - TopBits::of(s.function, value, MAX_RANGE_DEPTH).signs < bits as u32
-}
 
 pub(crate) fn is_number(s: &Selector, value: Value) -> bool {
     s.function.as_const(value).is_some_and(|bits| match s.function.ty(value).lane_bits() {
@@ -110,6 +25,15 @@ pub(crate) fn inverse(_: &Selector, cond: i64) -> i64 {
 pub(crate) fn repeated(s: &mut Selector, ty: Llt, low: i64, high: i64) -> Value {
     let bytes: [_; 8] = std::array::from_fn(|at| [low, high][at % 2].to_le_bytes());
     s.add_constant(|function| function.constant_from_bytes(ty, bytes.as_flattened()))
+}
+
+pub(crate) fn even_then_odd(s: &mut Selector, ty: Llt) -> Value {
+    let bytes = [0u64, 2, 4, 6, 1, 3, 5, 7].map(u64::to_le_bytes);
+    s.add_constant(|function| function.constant_from_bytes(ty, bytes.as_flattened()))
+}
+
+pub(crate) fn is_in_block(s: &Selector, value: Value) -> bool {
+    s.is_in_block(value)
 }
 
 pub(crate) fn loaded_low(s: &Selector, mut value: Value) -> Option<(Value, i64)> {
@@ -138,7 +62,7 @@ fn build_part(s: &mut Selector, inst: Value, start: usize, ty: Llt) -> Reg {
     if ty.bits() > 128 {
         let half = ty.with_lanes(ty.lanes() / 2);
         let (low, high) = (build_part(s, inst, start, half), build_part(s, inst, start + lanes / 2, half));
-        return rules::join256(s, low, high);
+        return if ty.bits() == 256 { rules::join256(s, low, high) } else { rules::join512(s, low, high) };
     }
     if ty.lane_bits() == 16 || s.has_features(feature::SSE4_1.0) {
         return insert_each(s, inst, start, ty);
@@ -180,4 +104,44 @@ fn interleave_all(s: &mut Selector, inst: Value, start: usize, count: usize) -> 
     let (low, high) = (interleave_all(s, inst, start, half), interleave_all(s, inst, start + half, half));
     let bits = i64::from(s.function.ty(inst).lane_bits()) * half as i64;
     high.map(|high| rules::interleave128(s, bits, false, low.unwrap_or(high), high)).or(low)
+}
+
+pub(crate) fn compares_to_mask(s: &Selector, value: Value) -> bool {
+    let ty = s.function.ty(value);
+    (ty.bits() == 512 || s.has_features(feature::AVX512VL.0))
+        && (ty.lane_bits() >= 32 || s.has_features(feature::AVX512BW.0))
+        && !ty.is_float()
+}
+
+pub(crate) fn overwriting_vectors(s: &mut Selector, low_lanes_too: bool) {
+    let opcode = if low_lanes_too { op::VZEROALL } else { op::VZEROUPPER };
+    s.emit_operands(opcode, &[], None, TABLES.registers.class(class::XMM).registers);
+}
+
+pub(crate) fn starts_as_mask(s: &Selector, mut value: Value) -> bool {
+    if !compares_to_mask(s, value) {
+        return false;
+    }
+    for _ in 0..2 {
+        if matches!(s.op(value), Op::SExt | Op::SExtLow | Op::Subvector) {
+            value = s.arg(value, 0);
+        }
+    }
+    let is_wide_comparison = matches!(s.op(value), Op::ICmp | Op::FCmp) && s.function.ty(value).bits() == 512;
+    (is_wide_comparison || s.op(value) == Op::SpreadBits) && s.is_in_block(value)
+}
+
+/// Matches addresses that are one base plus scaled indices, and gives the scale's logarithm.
+pub(crate) fn scaled_indices(s: &Selector, addresses: Value) -> Option<(Value, Value, i64)> {
+    let [base, offsets] = (s.op(addresses) == Op::Add).then(|| [0, 1].map(|at| s.arg(addresses, at)))?;
+    let base = (s.op(base) == Op::Splat).then(|| s.arg(base, 0))?;
+    let count = (s.op(offsets) == Op::ShlAll).then(|| s.function.as_const(s.arg(offsets, 1))).flatten();
+    Some(match count {
+        Some(count @ 0..=3) => (base, s.arg(offsets, 0), count),
+        _ => (base, offsets, 0),
+    })
+}
+
+pub(crate) fn no_base(_: &mut Selector) -> Address {
+    Address::default()
 }

@@ -8,6 +8,7 @@ mod scalar;
 mod shuffle;
 mod stack;
 mod thread;
+mod top_bits;
 
 pub(crate) use address::*;
 pub(crate) use call::*;
@@ -17,3 +18,4 @@ pub(crate) use scalar::*;
 pub(crate) use shuffle::*;
 pub(crate) use stack::*;
 pub(crate) use thread::*;
+pub(crate) use top_bits::*;

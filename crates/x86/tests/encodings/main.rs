@@ -146,7 +146,7 @@ fn feature_name(feature: CpuidFeature) -> Option<String> {
     use CpuidFeature::*;
     let name = match feature {
         INTEL8086 | INTEL186 | INTEL286 | INTEL386 | INTEL486 | X64 | CMOV | CX8 | FPU | FPU287 | FPU387
-        | SSE | SSE2 | CLFSH | MULTIBYTENOP | PAUSE | TSC => return None,
+        | SSE | SSE2 | CLFSH | MULTIBYTENOP | PAUSE | TSC | RDTSCP => return None,
         // Where these are missing, their instructions do nothing.
         CET_IBT | PREFETCHW => return None,
         AVX_VNNI => "avxvnni",
@@ -154,6 +154,7 @@ fn feature_name(feature: CpuidFeature) -> Option<String> {
         BMI1 => "bmi",
         CMPXCHG16B => "cx16",
         PCLMULQDQ => "pclmul",
+        RDRAND => "rdrnd",
         SSE4_1 => "sse4.1",
         SSE4_2 => "sse4.2",
         _ => return Some(format!("{feature:?}").to_lowercase().replace('_', "")),

@@ -30,14 +30,28 @@ fn lane_bytes(s: &Selector, value: Value) -> usize {
     s.function.ty(value).lane_bits() as usize / 8
 }
 
+/// The byte from which `vector` is zero, if it is a `movd` or a `movq` of a load.
+fn zeros_from(s: &Selector, vector: Value) -> Option<usize> {
+    let filled = if s.op(vector) == Op::Bitcast { s.arg(vector, 0) } else { vector };
+    let [empty, lane, index] = s.function[filled].args;
+    let is_moved = s.op(filled) == Op::InsertLane
+        && s.function.ty(filled).bits() == 128
+        && (s.op(empty), s.op(lane), s.function.as_const(index)) == (Op::Undef, Op::Load, Some(0))
+        && matches!(s.function.ty(lane), Llt::I32 | Llt::I64);
+    is_moved.then(|| lane_bytes(s, lane))
+}
+
 /// The mask of a `shuffle`, with what is known of its operands worked in.
 pub(crate) fn byte_mask(s: &mut Selector, inst: Value) -> Value {
     let (operands, lanes) = ([s.arg(inst, 0), s.arg(inst, 1)], s.function.shuffle_mask(inst));
+    let first_zeros =
+        zeros_from(s, operands[0]).map_or(usize::MAX, |byte| byte.div_ceil(lane_bytes(s, inst)));
     let mask = Mask::from_fn(lanes.len(), |at| {
         let Ok(index) = usize::try_from(lanes[at]) else { return Pick::ANY };
         let operand = operands[usize::from(index >= lanes.len())];
         match s.op(operand) {
             Op::Undef => Pick::ANY,
+            Op::Const if s.immediate(operand) == 0 && at >= first_zeros => Pick::new(Input::First, at),
             Op::Const if s.immediate(operand) == 0 => Pick::ZERO,
             _ if operand == operands[0] => Pick::new(Input::First, index % lanes.len()),
             _ => Pick::new(Input::Second, index % lanes.len()),
