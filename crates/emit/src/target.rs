@@ -81,3 +81,15 @@ pub trait Branches {
     /// Fills `out` with instructions that do nothing.
     fn write_padding(out: &mut [u8]);
 }
+
+/// Includes the encoder that the rule compiler wrote, as the module `encodings`. It calls methods of `$encoder`.
+#[macro_export]
+macro_rules! include_encoder {
+    ($encoder:ident) => {
+        #[allow(clippy::all, unused)]
+        mod encodings {
+            use super::$encoder as Encoder;
+            include!(concat!(env!("OUT_DIR"), "/encoder.rs"));
+        }
+    };
+}

@@ -5,7 +5,7 @@
 use cranelift_entity::PrimaryMap;
 use tinsel_regbank::{ClassId, PReg, RegSet};
 
-use crate::{Align, Block, List, Pool, StackSlot, StackSlotData, Symbol, Value, entity};
+use crate::{Align, Block, List, Node, Op, Pool, StackSlot, StackSlotData, Symbol, Value, entity};
 
 entity! {
     /// A virtual register.
@@ -113,6 +113,19 @@ pub enum Anchor {
     ConstantPool,
     /// An index into [`MachineFunction::jump_tables`].
     JumpTable(u32),
+}
+
+impl Anchor {
+    /// What a `symbol`, `external` or `slot` is the address of. For any other node, nothing.
+    #[inline]
+    pub fn of(node: &Node) -> Anchor {
+        match node.op {
+            Op::Symbol => Anchor::Symbol(Symbol::from_u32(node.payload())),
+            Op::External => Anchor::External(node.payload()),
+            Op::Slot => Anchor::Slot(StackSlot::from_u32(node.payload())),
+            _ => Anchor::None,
+        }
+    }
 }
 
 bitflags::bitflags! {

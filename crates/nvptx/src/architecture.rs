@@ -5,7 +5,7 @@ use tinsel_mir::{CpuId, Module};
 use tinsel_select::{Options, Target};
 
 use crate::Nvptx;
-use crate::generated::tables::{TABLES, property};
+use crate::tables::{TABLES, property};
 
 /// A version of PTX, times ten.
 pub(crate) type Version = u32;

@@ -6,9 +6,9 @@ use tinsel_mir::{Error, FunctionFlags, Llt, Op, Symbol, Value};
 use tinsel_regbank::RegSet;
 use tinsel_select::{Address, Reg, Subject};
 
-use crate::generated::tables::{class, constant, feature, op};
 use crate::inline_asm::{Constraints, Kind};
 use crate::lower::VARIABLE_PREFIX;
+use crate::tables::{class, constant, feature, op};
 use crate::{Nvptx, space};
 
 type Selector<'a> = tinsel_select::Selector<'a, Nvptx>;

@@ -15,18 +15,6 @@ mod space;
 mod vectors;
 mod wide;
 
-#[allow(clippy::all, dead_code, non_upper_case_globals, unused, reason = "generated")]
-mod generated {
-    pub(crate) mod tables {
-        include!(concat!(env!("OUT_DIR"), "/tables.rs"));
-    }
-
-    pub(crate) mod rules {
-        use crate::{Nvptx as Machine, hooks};
-        include!(concat!(env!("OUT_DIR"), "/selector.rs"));
-    }
-}
-
 pub use compiler::{Functions, PtxCompiler};
 pub use print::{module_text, ptx_name};
 use tinsel_mir::{Block, Error, Llt, Result, Value};
@@ -34,6 +22,8 @@ use tinsel_regbank::Features;
 use tinsel_select::legalize::{Conventions, StackGuard};
 use tinsel_select::optimize::Tuning;
 use tinsel_select::{Address, Arrival, Selector, Tables, Target};
+
+tinsel_select::include_rules!(Nvptx);
 
 /// The data layout of `nvptx64`, in LLVM's notation.
 pub const DATA_LAYOUT: &str = "e-p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64";
@@ -43,7 +33,7 @@ pub const DATA_LAYOUT: &str = "e-p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32
 pub struct Nvptx;
 
 impl Target for Nvptx {
-    const TABLES: &'static Tables = &generated::tables::TABLES;
+    const TABLES: &'static Tables = &tables::TABLES;
     const DEFAULT_CPU: &'static str = "sm_75";
     const TUNING: Tuning = Tuning { loops: false, branches: false };
 
@@ -59,7 +49,7 @@ impl Target for Nvptx {
             stack_guard: StackGuard::Missing,
             ..Conventions::HOSTED
         };
-        let has_wide_atomics = features.contains(generated::tables::feature::SM90);
+        let has_wide_atomics = features.contains(tables::feature::SM90);
         if has_wide_atomics {
             Conventions { atomic_bits: 128, rewrite: wide::rewrite, ..common }
         } else {
@@ -77,7 +67,7 @@ impl Target for Nvptx {
 
     #[inline]
     fn select(selector: &mut Selector<Nvptx>, inst: Value) {
-        generated::rules::select(selector, inst);
+        rules::select(selector, inst);
     }
 
     fn address(selector: &mut Selector<Nvptx>, pointer: Value) -> Address {

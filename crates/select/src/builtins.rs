@@ -1,5 +1,6 @@
 //! The hooks that every target's rules can call.
 
+use tinsel_mir::machine::Anchor;
 use tinsel_mir::{Align, Llt, Value};
 
 use crate::{Address, Reg, Selector, Subject, Target, Tier};
@@ -19,6 +20,17 @@ pub fn constant(s: &mut impl Subject, ty: Llt, bits: i64) -> Value {
 pub fn pool<T: Target>(s: &mut Selector<T>, value: Value) -> Address {
     let bytes = s.function.constant_bytes(value).unwrap_or_default().into_owned();
     s.pool_address(&bytes, Align::covering(T::TABLES.registers.class(s.class_of(value)).bytes.into()))
+}
+
+/// The `symbol` or `slot` `value` without its offset.
+pub fn start_of(s: &mut impl Subject, value: Value) -> Value {
+    s.add_constant(|function| function.nodes.push(function[value].with_immediate(0)))
+}
+
+/// Where the table of the `jump_table` `inst` lies. Each entry is its target's 32-bit distance from there.
+pub fn table_address<T: Target>(s: &mut Selector<T>, inst: Value) -> Address {
+    s.machine.jump_tables.push((s.position(), inst));
+    Address::anchored(Anchor::JumpTable(s.machine.jump_tables.len() as u32 - 1), 0)
 }
 
 /// A register for type `ty` with no particular contents.

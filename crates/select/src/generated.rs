@@ -12,3 +12,21 @@ pub use crate::{Address, LegalRow, Reg, Selector, Subject, builtins};
 pub const fn template(role: Role, class: u8, constraint: u8) -> Operand {
     Operand { constraint, ..Operand::new(VReg::PLACEHOLDER, role, ClassId(class)) }
 }
+
+/// Includes what the rule compiler wrote for `$target`, as the modules `tables` and `rules`. The rules call the
+/// hooks in `crate::hooks`.
+#[macro_export]
+macro_rules! include_rules {
+    ($target:ident) => {
+        #[allow(clippy::all, unused, non_upper_case_globals)]
+        mod tables {
+            include!(concat!(env!("OUT_DIR"), "/tables.rs"));
+        }
+
+        #[allow(clippy::all, unused)]
+        mod rules {
+            use super::{hooks, $target as Machine};
+            include!(concat!(env!("OUT_DIR"), "/selector.rs"));
+        }
+    };
+}

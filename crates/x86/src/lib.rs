@@ -13,23 +13,6 @@ mod frame;
 mod hooks;
 mod host;
 
-#[allow(clippy::all, unused, non_upper_case_globals)]
-mod tables {
-    include!(concat!(env!("OUT_DIR"), "/tables.rs"));
-}
-
-#[allow(clippy::all, unused)]
-mod rules {
-    use crate::{X86 as Machine, hooks};
-    include!(concat!(env!("OUT_DIR"), "/selector.rs"));
-}
-
-#[allow(clippy::all, unused)]
-mod encodings {
-    use crate::encoder::Encoder;
-    include!(concat!(env!("OUT_DIR"), "/encoder.rs"));
-}
-
 pub use c_types::{c_signature, c_va_arg};
 pub use host::host_cpu;
 use tinsel_emit::{Emitter, FrameBases, FrameRequest, NativeTarget, Operands, Registers};
@@ -41,6 +24,9 @@ use tinsel_select::legalize::Conventions;
 use tinsel_select::{Address, Arrival, Tables, Target};
 
 use crate::encoder::{Encoder, reloc};
+
+tinsel_select::include_rules!(X86);
+tinsel_emit::include_encoder!(Encoder);
 
 /// The x86-64 target.
 #[derive(Clone, Copy, Debug)]

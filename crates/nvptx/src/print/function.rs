@@ -11,8 +11,8 @@ use super::parameters::Shadows;
 use super::put_number;
 use crate::Functions;
 use crate::architecture::Architecture;
-use crate::generated::tables::{TABLES, op};
 use crate::lower::Frame;
+use crate::tables::{TABLES, op};
 
 /// How the registers of each class are named, in the order of the rule files.
 const PREFIXES: [&str; 5] = ["%p", "%rs", "%r", "%rd", "%rq"];

@@ -10,9 +10,9 @@ use super::declaration::{put_header, put_prototype, put_variable_name};
 use super::name::{put_name, put_symbol};
 use super::{FunctionPrinter, put_number};
 use crate::architecture::version_of;
-use crate::generated::tables::{TABLES, class, op, property};
 use crate::inline_asm::{Constraints, Kind, Piece, next_piece, source};
 use crate::lower::Call;
+use crate::tables::{TABLES, class, op, property};
 
 /// The constants that an instruction reads from registers.
 type Needed = SmallVec<[VReg; 8]>;

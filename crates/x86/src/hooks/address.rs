@@ -124,22 +124,8 @@ pub(crate) fn is_direct(s: &Selector, value: Value) -> bool {
     anchor_of(s, value, &Address::default()).is_some()
 }
 
-/// The anchor for a `symbol` or an `external`.
-pub(super) fn linked_anchor(s: &Selector, value: Value) -> Anchor {
-    let node = &s.function[value];
-    if node.op == Op::External {
-        Anchor::External(node.payload())
-    } else {
-        Anchor::Symbol(Symbol::from_u32(node.payload()))
-    }
-}
-
 pub(crate) fn got_entry(s: &mut Selector, value: Value) -> Address {
-    Address { qualifier: QUALIFIER_GOT as u8, ..Address::anchored(linked_anchor(s, value), 0) }
-}
-
-pub(crate) fn start_of(s: &mut Selector, value: Value) -> Value {
-    s.add_constant(|function| function.nodes.push(function[value].with_immediate(0)))
+    Address { qualifier: QUALIFIER_GOT as u8, ..Address::anchored(Anchor::of(&s.function[value]), 0) }
 }
 
 pub(crate) fn based(_: &mut Selector, base: Reg, offset: i64) -> Address {
@@ -158,9 +144,4 @@ pub(crate) fn indexed(_: &mut Selector, base: Reg, index: Reg, scale: i64, offse
 
 pub(crate) fn address_space(s: &Selector, pointer: Value) -> i64 {
     s.function.ty(pointer).address_space().unwrap_or(0).into()
-}
-
-pub(crate) fn table_address(s: &mut Selector, inst: Value) -> Address {
-    s.machine.jump_tables.push((s.position(), inst));
-    Address::anchored(Anchor::JumpTable(s.machine.jump_tables.len() as u32 - 1), 0)
 }

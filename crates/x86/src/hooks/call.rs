@@ -9,7 +9,7 @@ use tinsel_mir::{
 use tinsel_regbank::{ClassId, PReg, RegSet};
 use tinsel_select::{Address, Reg, Subject, Tier, builtins};
 
-use super::address::{got_entry, is_near, linked_anchor};
+use super::address::{got_entry, is_near};
 use super::entry::IncomingResults;
 use crate::abi::{self, Argument, Arguments, Results, Returned};
 use crate::tables::{class, op, reg};
@@ -229,7 +229,7 @@ fn emit_transfer(
     let target = match node.op {
         Op::Symbol if node.immediate() != 0 => None,
         Op::Symbol if is_bound_early(Symbol::from_u32(node.payload())) => Some(got_entry(s, callee)),
-        Op::Symbol | Op::External => Some(Address::anchored(linked_anchor(s, callee), 0)),
+        Op::Symbol | Op::External => Some(Address::anchored(Anchor::of(&node), 0)),
         _ => None,
     };
     if target.is_none() {

@@ -1,0 +1,5 @@
+//! Compiles the rule files.
+
+fn main() -> std::process::ExitCode {
+    tinsel_tablegen::build("rules")
+}
