@@ -61,15 +61,15 @@ use crate::module::{Binding, Bindings};
 pub struct ReadOptions<'o> {
     /// Gives the data layout of a module that states none, from its triple, which may be empty.
     pub default_layout: &'o dyn Fn(&str) -> Result<DataLayout>,
-    /// Whether to read the metadata that says which accesses cannot overlap. Only optimization uses it.
-    pub alias_metadata: bool,
+    /// Whether to read the metadata that only optimization uses: alias information, branch weights and the like.
+    pub optimization_hints: bool,
     /// The CPU to compile for, which `__nvvm_reflect` asks about. If it is empty, the module's own is taken.
     pub cpu: &'o str,
 }
 
 impl Default for ReadOptions<'_> {
     fn default() -> Self {
-        ReadOptions { default_layout: &|_| Ok(DataLayout::default()), alias_metadata: false, cpu: "" }
+        ReadOptions { default_layout: &|_| Ok(DataLayout::default()), optimization_hints: false, cpu: "" }
     }
 }
 
@@ -96,7 +96,7 @@ pub struct Reader<'a> {
     inputs: Vec<Input<'a>>,
     /// Each body's input, its global there, and its symbol.
     bodies: Vec<(u32, ValueId, Symbol)>,
-    alias_metadata: bool,
+    optimization_hints: bool,
 }
 
 #[derive(Debug)]
@@ -147,7 +147,7 @@ impl<'a> Reader<'a> {
             inputs.push(Input::read(library, &options).map_err(|error| error.in_library(index))?);
         }
         let mut reader =
-            Reader { module: Module::default(), inputs, bodies: Vec::new(), alias_metadata: false };
+            Reader { module: Module::default(), inputs, bodies: Vec::new(), optimization_hints: false };
         let mut plan = Plan::new(&reader.units())?;
         reader.bind(&plan, options.cpu)?;
         if !libraries.is_empty() {
@@ -158,7 +158,7 @@ impl<'a> Reader<'a> {
             })?;
             reader.bind(&plan, options.cpu)?;
         }
-        reader.alias_metadata = options.alias_metadata;
+        reader.optimization_hints = options.optimization_hints;
         Ok(reader)
     }
 
@@ -230,7 +230,8 @@ impl<'a> Reader<'a> {
         function: &mut Function,
     ) -> Result<()> {
         let Input { unit, format, bindings } = &self.inputs[number];
-        let context = Context { unit, bindings, module: &self.module, alias_metadata: self.alias_metadata };
+        let context =
+            Context { unit, bindings, module: &self.module, optimization_hints: self.optimization_hints };
         let declaration = &unit.globals[global as usize];
         let bytes = declaration.body().unwrap_or_default();
         let result = Body::new(context, global, &mut scratch.body, function).and_then(|body| match format {

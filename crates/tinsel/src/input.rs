@@ -62,10 +62,10 @@ impl<'a> Input<'a> {
         }
         #[cfg(feature = "llvm")]
         {
-            let alias_metadata = options.tier == Tier::Optimizing;
+            let optimization_hints = options.tier == Tier::Optimizing;
             let options = tinsel_llvm::ReadOptions {
                 default_layout: &default_layout,
-                alias_metadata,
+                optimization_hints,
                 cpu: options.cpu,
             };
             Ok(Input(Format::Llvm(Box::new(tinsel_llvm::Reader::with_libraries(bytes, libraries, options)?))))

@@ -157,8 +157,19 @@ fn low_chunks(field: u32) -> u64 {
 /// The field at `position`, and its end.
 #[inline(never)]
 fn long_variable6(bytes: &[u8], position: usize) -> (u64, usize) {
-    let mut bits = Bits { bytes, position };
-    (bits.variable(6), bits.position)
+    let (mut bits, mut value) = (Bits { bytes, position }, 0);
+    // Three chunks at a time.
+    for shift in (0..u64::BITS).step_by(15) {
+        let word = bits.peek();
+        let last = short_variable6(word);
+        let (chunks, width) = last.unwrap_or((low_chunks(word as u32), 18));
+        value |= chunks << shift;
+        bits.position += width as usize;
+        if last.is_some() {
+            break;
+        }
+    }
+    (value, bits.position)
 }
 
 #[cold]

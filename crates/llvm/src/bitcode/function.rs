@@ -6,13 +6,13 @@ use std::ops::Range;
 use tinsel_mir::{Block as MirBlock, Result};
 
 use super::instructions::code::*;
-use super::metadata::{self, MetadataTable, Nodes};
+use super::metadata::{MetadataTable, Nodes};
 use super::record::{Fields, Record, index, optional_index};
 use super::stream::{Entry, Span, truncated};
 use super::{Bitcode, block_id, constants};
 use crate::body::{Body, Operand, Site};
 use crate::ir::constants::ValueId;
-use crate::ir::metadata::{DEBUG_ATTACHMENT, Hints, Metadata, MetadataId, NamedMetadata, WEIGHTS_ATTACHMENT};
+use crate::ir::metadata::{DEBUG_ATTACHMENT, Hints, Metadata, MetadataId, NamedMetadata};
 use crate::ir::types::Type;
 use crate::limits::Budget;
 
@@ -56,7 +56,7 @@ impl Bitcode<'_> {
         let Buffers { record, metadata_record, metadata, sites, operands } = buffers;
         metadata.follow(&self.metadata);
         sites.clear();
-        let needs_sites = body.context.alias_metadata || self.metadata.has_weights || self.has_debug_info;
+        let needs_sites = body.context.optimization_hints || self.has_debug_info;
         let mut reader = FunctionReader {
             bitcode: self,
             body,
@@ -117,11 +117,7 @@ impl<'r> FunctionReader<'r, '_> {
                 })?;
                 self.body.translate_numbers(first);
             }
-            block_id::METADATA => {
-                self.unread_metadata = Some(span);
-                self.needs_sites =
-                    self.needs_sites || metadata::may_have_weights(&bitcode.bytes[span.start..span.end]);
-            }
+            block_id::METADATA => self.unread_metadata = Some(span),
             block_id::ATTACHMENTS if self.needs_sites => self.read_attachments(span, record)?,
             _ => {}
         }
@@ -140,20 +136,8 @@ impl<'r> FunctionReader<'r, '_> {
         self.load_metadata()?;
         let nodes = nodes(self.bitcode, &self.body, self.metadata, self.metadata_record);
         let mut block = self.bitcode.open(span);
-        loop {
-            if !self.body.context.alias_metadata {
-                // Kinds rise, and what has weights has none of the kinds before theirs.
-                block.skip_records(|_, _, count, mut operands| {
-                    let first_kind = operands.variable6().and_then(|_| operands.variable6());
-                    count % 2 == 1
-                        && operands.used().and(first_kind).is_some_and(|kind| kind != WEIGHTS_ATTACHMENT)
-                });
-            }
-            if block.next_record(record)?.is_none() {
-                return Ok(());
-            }
-
-            // The function's own attachments are pairs, and an instruction's follow its number.
+        while block.next_record(record)?.is_some() {
+            // The function's own attachments come first, as pairs. An instruction's follow its number.
             let (instruction, pairs) = record.split_at(record.len() % 2);
             let mut hints = Hints::default();
             for pair in pairs.chunks(2) {
@@ -162,10 +146,14 @@ impl<'r> FunctionReader<'r, '_> {
                     self.body.locate_function(index(pair[1]), &nodes)?;
                 }
             }
+            if !self.body.context.optimization_hints {
+                break;
+            }
             if let &[instruction] = instruction {
                 self.body.apply_hints(self.site(instruction as usize)?, &hints, &nodes)?;
             }
         }
+        Ok(())
     }
 
     fn locate(&mut self) -> Result<()> {

@@ -29,8 +29,6 @@ const GLOBAL_ATTACHMENT: u32 = 36;
 const INDEX_OFFSET: u32 = 38;
 const INDEX: u32 = 39;
 
-const BRANCH_WEIGHTS: &[u8] = b"branch_weights";
-
 /// Where the nodes of a module are, or those that one function adds.
 #[derive(Debug, Default)]
 pub(super) struct MetadataTable {
@@ -46,13 +44,6 @@ pub(super) struct MetadataTable {
     indexed: Range<usize>,
     /// The ids of the `DIFile`s among the others.
     files: Vec<MetadataId>,
-    /// Whether a string says that branches have weights.
-    pub has_weights: bool,
-}
-
-/// Whether a block that has not been read may give branches weights.
-pub(super) fn may_have_weights(bytes: &[u8]) -> bool {
-    memchr::memmem::find(bytes, BRANCH_WEIGHTS).is_some()
 }
 
 impl MetadataTable {
@@ -103,8 +94,6 @@ impl MetadataTable {
                 NAMED_NODE => named.add(&name, record.iter().map(|&node| index(node)))?,
                 KIND | GLOBAL_ATTACHMENT | INDEX => {}
                 _ => {
-                    self.has_weights |= code == ONE_STRING
-                        && record.iter().copied().eq(BRANCH_WEIGHTS.iter().map(|&byte| byte.into()));
                     if code == FILE {
                         self.files.push(self.end());
                     }
@@ -126,19 +115,11 @@ impl MetadataTable {
         let is_plain = |code| {
             !matches!(
                 code,
-                ONE_STRING
-                    | NAME
-                    | KIND
-                    | NAMED_NODE
-                    | STRINGS
-                    | GLOBAL_ATTACHMENT
-                    | INDEX_OFFSET
-                    | INDEX
-                    | FILE
+                NAME | KIND | NAMED_NODE | STRINGS | GLOBAL_ATTACHMENT | INDEX_OFFSET | INDEX | FILE
             )
         };
         loop {
-            block.skip_records(|start, code, _, _| {
+            block.skip_records(|start, code| {
                 is_plain(code) && {
                     self.records.push(start);
                     true
@@ -158,7 +139,6 @@ impl MetadataTable {
             return Err(truncated());
         }
         let (mut lengths, mut end) = (Bits::new(bytes, blob.start * 8), blob.start as u64 + offset);
-        self.has_weights = may_have_weights(&bytes[end as usize..blob.end]);
         self.string_bounds.clear();
         self.string_bounds.push(end as u32);
         self.string_bounds.extend((0..count).map(|_| {

@@ -233,14 +233,14 @@ impl<'a> Block<'a> {
     }
 
     /// Skips the unabbreviated records that come next, for as long as `is_dull` says so. It is given a record's
-    /// start, its code, its number of operands, and a window on those.
+    /// start and code.
     #[inline(always)]
-    pub(super) fn skip_records(&mut self, mut is_dull: impl FnMut(usize, u32, u64, Window) -> bool) {
+    pub(super) fn skip_records(&mut self, mut is_dull: impl FnMut(usize, u32) -> bool) {
         let mut bits = self.bits;
         while let (Self::UNABBREVIATED, mut window) = self.window_at(bits)
             && let (Some(code), Some(count)) = (window.variable6(), window.chunk(6))
             && let Some(used) = window.used().filter(|&used| bits.position + used <= self.end)
-            && is_dull(bits.position, code as u32, count, window)
+            && is_dull(bits.position, code as u32)
         {
             bits.position += used;
             bits.skip_variable6(count);

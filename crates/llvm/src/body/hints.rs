@@ -84,7 +84,7 @@ impl Body<'_> {
         let [inst] = self.function.order.items[site.start as usize..site.end as usize] else { return Ok(()) };
         let node = self.function[inst];
         if matches!(node.op, Op::Branch | Op::Jump)
-            && self.context.alias_metadata
+            && self.context.optimization_hints
             && self.forbids_unrolling(hints.loop_id, metadata)?
         {
             self.function[inst] = node.with_flags(node.flags() | Flags::NOUNROLL);
@@ -96,7 +96,7 @@ impl Body<'_> {
             Op::Select if hints.unpredictable => {
                 self.function[inst] = node.with_flags(node.flags() | Flags::UNPREDICTABLE);
             }
-            Op::Load | Op::Store if self.context.alias_metadata => {
+            Op::Load | Op::Store => {
                 let invariant = hints.invariant && node.op == Op::Load;
                 let access = node.access().invariant(invariant).nontemporal(hints.nontemporal);
                 let tag = self.alias_tag(hints.access, metadata)?;

@@ -133,7 +133,7 @@ pub(crate) struct Context<'b> {
     pub bindings: &'b Bindings,
     pub module: &'b Module,
     /// Whether to read the metadata that only optimization uses.
-    pub alias_metadata: bool,
+    pub optimization_hints: bool,
 }
 
 /// A function being translated.

@@ -124,7 +124,7 @@ pub(crate) struct AccessHints {
 pub(crate) const ATTACHMENT_KINDS: [(&str, u64); 10] = [
     ("dbg", DEBUG_ATTACHMENT),
     ("tbaa", 1),
-    ("prof", WEIGHTS_ATTACHMENT),
+    ("prof", 2),
     ("range", 4),
     ("invariant.load", 6),
     ("alias.scope", 7),
@@ -135,7 +135,6 @@ pub(crate) const ATTACHMENT_KINDS: [(&str, u64); 10] = [
 ];
 
 pub(crate) const DEBUG_ATTACHMENT: u64 = 0;
-pub(crate) const WEIGHTS_ATTACHMENT: u64 = 2;
 
 impl Hints {
     /// Notes an attachment of one of [`ATTACHMENT_KINDS`].
@@ -143,7 +142,7 @@ impl Hints {
     pub(crate) fn add(&mut self, kind: u64, node: MetadataId) {
         match kind {
             1 => self.access.tbaa = Some(node),
-            WEIGHTS_ATTACHMENT => self.weights = Some(node),
+            2 => self.weights = Some(node),
             4 => self.access.range = Some(node),
             6 => self.invariant = true,
             7 => self.access.scopes = Some(node),

@@ -205,11 +205,8 @@ impl<'a: 'b, 'b> FunctionReader<'_, 'a, 'b> {
         let mut hints = Hints::default();
         while self.tokens.eat(b',') || self.tokens.token.kind == Kind::Metadata {
             let name = self.tokens.expect_kind(Kind::Metadata, "metadata")?.text;
-            let is_wanted = match name {
-                b"dbg" => self.text.has_debug_info,
-                b"prof" => true,
-                _ => self.body.context.alias_metadata,
-            };
+            let is_wanted =
+                if name == b"dbg" { self.text.has_debug_info } else { self.body.context.optimization_hints };
             let Some(kind) = is_wanted.then(|| by_name(&ATTACHMENT_KINDS, name)).flatten() else {
                 self.tokens.skip_node()?;
                 continue;

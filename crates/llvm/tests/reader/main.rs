@@ -35,7 +35,7 @@ impl Translation {
 /// Reads everything, and panics if what comes out without an error is not valid MIR.
 fn link(input: &[u8], libraries: &[&[u8]], cpu: &str) -> Result<Translation> {
     let default_layout = |_: &str| Ok(LAYOUT.parse().unwrap());
-    let options = ReadOptions { default_layout: &default_layout, alias_metadata: true, cpu };
+    let options = ReadOptions { default_layout: &default_layout, optimization_hints: true, cpu };
     let reader = Reader::with_libraries(input, libraries, options)?;
 
     let (mut scratch, mut verifier) = (Scratch::default(), Verifier::default());
