@@ -26,7 +26,7 @@ pub(super) fn evaluate<'e>(op: Op, operands: &[Term<'e>]) -> Option<Term<'e>> {
         }
         Op::Pow => {
             let (exp2, log2, y) = (instruction(Op::Exp2)?, instruction(Op::Log2)?, operands[1]);
-            power::with_any_base(x, y, |base| exp2(y * log2(base)))
+            power::with_any_base(x, y, exp2(y * log2(x.abs())))
         }
         _ => instruction(op)?(x),
     })

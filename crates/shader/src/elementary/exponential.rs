@@ -47,7 +47,7 @@ impl<'e> Power<'e> {
 }
 
 /// The magnitude past which a power overflows or vanishes, for a base in which 2 has this `logarithm`.
-fn limit(x: Term, logarithm: f64) -> f64 {
+pub(super) fn limit(x: Term, logarithm: f64) -> f64 {
     (x.bias() + x.fraction_bits() + 3) as f64 * logarithm
 }
 
@@ -64,11 +64,11 @@ pub(super) fn exp(x: Term) -> Term {
     Power::of_e(x).value()
 }
 
-/// `exp` of a pair, whose low part may be junk if its high part is out of range.
-pub(super) fn exp_of_pair(Pair { high, low }: Pair) -> Term {
-    let (n, r) = reduce(high, LN_2);
-    let low = high.abs().lt(limit(high, consts::LN_2)).select(low, 0.0);
-    Power::new(n, r + low).value()
+/// `exp` of a pair whose high part is below the [`limit`], and whose low part is below 0.02.
+pub(super) fn exp_of_pair(x: Pair) -> Term {
+    let [high, low] = LN_2.for_exponents(x.high);
+    let n = Nearest::to_product(x.high, consts::LOG2_E, 2 * x.high.bias());
+    Power::new(n, n.float.mul_add(-high, x.high) + n.float.mul_add(-low, x.low)).value()
 }
 
 pub(super) fn exp2(x: Term) -> Term {

@@ -16,9 +16,15 @@ pub(super) struct Series {
 
 impl Series {
     pub(super) fn at<'e>(&self, x: Term<'e>) -> Term<'e> {
-        let coefficients = x.pick(self.single, self.double);
-        let (&highest, rest) = coefficients.split_last().unwrap_or((&0.0, &[]));
-        rest.iter().rfold(x.number(highest), |sum, &coefficient| sum.mul_add(x, coefficient))
+        let horner = |x: Term<'e>, terms: &mut dyn DoubleEndedIterator<Item = Term<'e>>| {
+            terms.rev().reduce(|sum, term| sum.mul_add(x, term)).unwrap_or(x)
+        };
+        let linear = |terms: &[f64]| horner(x, &mut terms.iter().map(|&term| x.number(term)));
+        match x.pick(self.single, self.double) {
+            short if short.len() < 4 => linear(short),
+            // Taking the terms in pairs halves the chain of steps that wait for each other.
+            long => horner(x * x, &mut long.chunks(2).map(linear)),
+        }
     }
 }
 
@@ -41,7 +47,7 @@ macro_rules! series {
 
 series! {
     /// `exp r = 1 + r + r² EXP(r)`.
-    EXP: |k| 1.0 / factorial(k + 2), on -0.35..0.35, terms 5 10;
+    EXP: |k| 1.0 / factorial(k + 2), on -0.367..0.367, terms 5 11;
     /// `2 atanh s = 2s + s³ ATANH(s²)`.
     ATANH: |k| 2.0 / (2 * k + 3) as f64, on 0.0..0.0295, terms 3 7;
     /// `2 atanh s = 2s + ⅔s³ + s⁵ ATANH_TAIL(s²)`, to about ten bits more than the format holds.
