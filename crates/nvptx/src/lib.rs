@@ -35,7 +35,7 @@ pub struct Nvptx;
 impl Target for Nvptx {
     const TABLES: &'static Tables = &tables::TABLES;
     const DEFAULT_CPU: &'static str = "sm_75";
-    const TUNING: Tuning = Tuning { loops: false, branches: false };
+    const TUNING: Tuning = Tuning { loops: false, branches: false, ..Tuning::CPU };
 
     type State = ();
 

@@ -21,6 +21,7 @@ use tinsel_mir::machine::MachineFunction;
 use tinsel_mir::{Align, Block, Error, Function, Result, StackSlot, Value};
 use tinsel_regbank::Features;
 use tinsel_select::legalize::Conventions;
+use tinsel_select::optimize::Tuning;
 use tinsel_select::{Address, Arrival, Tables, Target};
 
 use crate::encoder::{Encoder, reloc};
@@ -55,6 +56,7 @@ pub struct FunctionState {
 
 impl Target for X86 {
     const TABLES: &'static Tables = &tables::TABLES;
+    const TUNING: Tuning = Tuning { count_down: true, ..Tuning::CPU };
     const DEFAULT_CPU: &'static str = "x86-64";
 
     type State = FunctionState;

@@ -4,7 +4,7 @@ use tinsel_mir::cfg::{Cfg, Dominators};
 use tinsel_mir::{BlockData, BlockEnd, Function, Llt, Node, Op};
 
 use super::dead::DeadCode;
-use super::loops::Loops;
+use super::loops::{Loops, count_down};
 use super::promote::Promoter;
 use super::simplify::Simplifier;
 use super::vectors::Vectors;
@@ -19,11 +19,13 @@ pub struct Tuning {
     pub loops: bool,
     /// Branch on each part of a compound condition, and give a call in tail position its own `return`.
     pub branches: bool,
+    /// Count short loops down, for a machine that can branch on a subtraction's borrow.
+    pub count_down: bool,
 }
 
 impl Tuning {
     /// For a CPU, which runs the code as it is.
-    pub const CPU: Tuning = Tuning { loops: true, branches: true };
+    pub const CPU: Tuning = Tuning { loops: true, branches: true, count_down: false };
 }
 
 /// The passes' memory, reused from one function to the next.
@@ -73,6 +75,10 @@ impl Optimizer {
         self.dead_code.run(function, cfg);
         if tuning.branches && cfg.order().len() > 1 {
             count_uses(function, cfg, &mut self.uses);
+            if tuning.count_down && count_down(function, cfg, &self.uses) {
+                cfg.compute(function);
+                count_uses(function, cfg, &mut self.uses);
+            }
             for &block in cfg.order() {
                 branches::split_conditions(function, &self.uses, block);
                 branches::return_after_tail_call(function, block);

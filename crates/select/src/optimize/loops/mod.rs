@@ -1,8 +1,10 @@
 //! Work on loops: moving what does not change out of them, and cheapening the addresses that do.
 
+mod countdown;
 mod hoist;
 mod strength;
 
+pub(super) use countdown::count_down;
 use cranelift_entity::EntityRef;
 use tinsel_mir::cfg::{Cfg, Dominators, Loop, LoopData};
 use tinsel_mir::machine::MachineBlock;
