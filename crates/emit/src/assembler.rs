@@ -171,6 +171,23 @@ impl Assembler {
         self.pad(Padding { align, fill: None, limit: u32::MAX });
     }
 
+    /// If the code since the last padding is a loop at `top` with no other branch in it, and fits in a `line`,
+    /// makes that padding move it only as far as keeps it in one.
+    pub(crate) fn keep_loop_in_line<T: Branches>(&mut self, top: Label, line: Align) {
+        let start = self.labels[top.0 as usize];
+        if let Some([before, last, ..]) = self.gaps.get_mut(start.gaps as usize - 1..)
+            && let (Filling::Padding(padding), Filling::Branch(kind, target)) =
+                (&mut before.filling, last.filling)
+            && target == top
+        {
+            let body = last.at - start.bytes;
+            let bytes = body + u32::from(T::branch_size(kind, -i64::from(body)));
+            if (padding.align.bytes() + 1..=line.bytes()).contains(&bytes.into()) {
+                (padding.align, padding.limit, self.align) = (line, bytes - 1, self.align.max(line));
+            }
+        }
+    }
+
     /// Adds `padding`, and aligns the function at least as much.
     pub fn pad(&mut self, padding: Padding) {
         self.align = self.align.max(padding.align);

@@ -135,7 +135,8 @@ impl<'a, T: NativeTarget> Emitter<'a, T> {
                 self.has_frame = !self.has_frame;
                 T::restate_unwind(self);
             }
-            if self.layout.aligned.binary_search(&label).is_ok() {
+            let is_aligned = self.layout.aligned.binary_search(&label).is_ok();
+            if is_aligned {
                 self.asm.align(T::CODE_ALIGN);
             }
             self.asm.bind(label);
@@ -146,6 +147,9 @@ impl<'a, T: NativeTarget> Emitter<'a, T> {
             match piece {
                 Piece::Block(block) => self.emit_block(block),
                 Piece::Stub(edge) => self.emit_edge(edge),
+            }
+            if is_aligned {
+                self.asm.keep_loop_in_line::<T>(label, T::FETCH_LINE);
             }
         }
     }

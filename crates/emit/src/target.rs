@@ -18,6 +18,8 @@ pub trait NativeTarget: Target + Branches {
     const STACK_ALIGN: Align;
     /// The alignment that suits the start of a function or a hot loop.
     const CODE_ALIGN: Align;
+    /// The size of the lines in which code is fetched. A short loop that straddles two takes longer.
+    const FETCH_LINE: Align = Self::CODE_ALIGN;
 
     /// The target's description of a function's frame.
     type Frame;

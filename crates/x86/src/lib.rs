@@ -123,6 +123,7 @@ impl NativeTarget for X86 {
         "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
     const STACK_ALIGN: Align = Align::covering(16);
     const CODE_ALIGN: Align = Align::covering(16);
+    const FETCH_LINE: Align = Align::covering(64);
 
     type Frame = frame::Frame;
 
