@@ -2,7 +2,7 @@
 
 use tinsel_mir::cfg::Cfg;
 use tinsel_mir::{Error, Function, Module, Node, Op, Result, Symbol};
-use tinsel_select::optimize::{Grouping, Numbering, Offsets, Origins};
+use tinsel_select::optimize::{DeadCode, Grouping, Numbering, Offsets, Origins};
 use tinsel_select::{Observer, Options, Pipeline, Selected, Snapshot, Stage, TargetPasses, Tier};
 
 use crate::Nvptx;
@@ -41,6 +41,7 @@ struct Passes {
     origins: Origins,
     offsets: Offsets,
     numbering: Numbering,
+    dead_code: DeadCode,
     grouping: Grouping,
 }
 
@@ -54,7 +55,8 @@ struct Schedule<'a> {
 
 impl TargetPasses for Schedule<'_> {
     fn before_legalization(&mut self, function: &mut Function, cfg: &mut Cfg) -> Result<()> {
-        let (module, Passes { frame, origins, offsets, numbering, .. }) = (self.module, &mut *self.passes);
+        let (module, Passes { frame, origins, offsets, numbering, dead_code, .. }) =
+            (self.module, &mut *self.passes);
         function.resolve_aliases();
         cfg.compute(function);
         frame.lower(module, function, cfg)?;
@@ -64,6 +66,7 @@ impl TargetPasses for Schedule<'_> {
         if self.tier == Tier::Optimizing {
             offsets.run(function, cfg);
             numbering.run(function, cfg);
+            dead_code.run(function, cfg);
         }
         Ok(())
     }

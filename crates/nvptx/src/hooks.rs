@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use tinsel_mir::machine::{Anchor, Operand, Role};
-use tinsel_mir::{Error, FunctionFlags, Llt, Op, Symbol, Value};
+use tinsel_mir::{Error, FunctionFlags, IntCond, Llt, Op, Symbol, Value};
 use tinsel_regbank::RegSet;
 use tinsel_select::{Address, Reg, Subject};
 
@@ -12,6 +12,11 @@ use crate::tables::{class, constant, feature, op};
 use crate::{Nvptx, space};
 
 type Selector<'a> = tinsel_select::Selector<'a, Nvptx>;
+
+/// How many additions of constants an address absorbs. The limit keeps the work linear.
+const MAX_ADDITIONS: usize = 32;
+/// The most instructions in a loop that is worth unrolling.
+const SHORT_LOOP: usize = 32;
 
 /// The rule files' `space` for an address space.
 fn spelled(space: u32) -> i64 {
@@ -96,10 +101,8 @@ pub(crate) fn address(s: &mut Selector, pointer: Value) -> Address {
         return Address::based(refuse_space(s, pointer), 0);
     }
     let plus = |offset: i32, more: i64| i32::try_from(more.checked_add(offset.into())?).ok();
-    // An address in a parameter must reach its name; any other chain is cut short, to keep the work linear.
-    let depth = if space == constant::SPACE_PARAM { 1 << 15 } else { 8 };
     let (mut base, mut offset) = (pointer, 0);
-    for _ in 0..depth {
+    for _ in 0..MAX_ADDITIONS {
         let node = &s.function[base];
         let is_step = node.op == Op::Add && s.function.ty(node.args[0]) == node.ty;
         let Some(sum) = is_step.then(|| plus(offset, s.function.as_const(node.args[1])?)).flatten() else {
@@ -131,6 +134,15 @@ pub(crate) fn flushing(s: &Selector, value: Value) -> i64 {
     } else {
         constant::SUBNORMALS_KEEP
     }
+}
+
+pub(crate) fn repeats_short_loop_if_false(s: &Selector, _branch: Value) -> bool {
+    let is_short = s.function.insts(s.cfg.block(s.position())).len() <= SHORT_LOOP;
+    is_short && s.cfg.successors(s.position()).get(1) == Some(&s.position())
+}
+
+pub(crate) fn inverse(_: &Selector, condition: i64) -> i64 {
+    IntCond::ALL[condition as usize].inverse() as i64
 }
 
 fn extends_word(s: &Selector, value: Value, extension: Op) -> bool {

@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 use tinsel_mir::cfg::Cfg;
-use tinsel_mir::{Block, CallConv, Function, Llt, Op, ParamFlags, Value};
+use tinsel_mir::{Block, CallConv, Function, Llt, Node, Op, ParamFlags, Value};
 
 use crate::space;
 
@@ -16,9 +16,13 @@ pub(super) struct Uses {
 }
 
 impl Uses {
+    fn root(&self, value: Value) -> Option<usize> {
+        *self.roots.get(value.index())?
+    }
+
     /// Whether `value` points into a parameter that is read in place.
     pub(super) fn is_in_place(&self, value: Value) -> bool {
-        matches!(self.roots.get(value.index()), Some(&Some(root)) if !self.escapes[root])
+        self.root(value).is_some_and(|root| !self.escapes[root])
     }
 
     /// Moves the pointers into such parameters to the parameter space.
@@ -38,9 +42,19 @@ impl Uses {
             return;
         }
         for &block in cfg.order() {
-            function.insts(block).iter().for_each(|&inst| self.visit(function, inst));
+            for at in function.blocks[block].insts.range() {
+                let inst = function.order.items[at];
+                self.visit(function, inst);
+                if self.roots[inst.index()].is_some() {
+                    merge_offsets(function, inst);
+                }
+            }
             let args = function.successors(block).iter().flat_map(|edge| &function.lists[edge.args]);
-            args.filter_map(|arg| self.roots[arg.index()]).for_each(|root| self.escapes[root] = true);
+            for &arg in args {
+                if let Some(root) = self.root(arg) {
+                    self.escapes[root] = true;
+                }
+            }
         }
         for (value, node) in &mut function.nodes {
             if self.is_in_place(value) {
@@ -54,7 +68,7 @@ impl Uses {
         let (node, is_kernel) = (&function[inst], function.signature.conv == CallConv::Kernel);
         let is_fixed = || function.as_const(node.args[1]).is_some_and(|offset| i16::try_from(offset).is_ok());
         for (position, operand) in function.operands(inst).iter().enumerate() {
-            let Some(root) = self.roots[operand.index()] else { continue };
+            let Some(root) = self.root(*operand) else { continue };
             match (node.op, position) {
                 (Op::Add, 0) if node.ty.is_pointer() && (is_kernel || is_fixed()) => {
                     self.roots[inst.index()] = Some(root)
@@ -64,5 +78,15 @@ impl Uses {
                 _ => self.escapes[root] = true,
             }
         }
+    }
+}
+
+/// Makes `(p + j) + k` one addition, so that selection finds the parameter's name however long the chain was.
+fn merge_offsets(function: &mut Function, sum: Value) {
+    let [inner, outer, _] = function[sum].args;
+    let (Op::Add, [base, first, _]) = (function[inner].op, function[inner].args) else { return };
+    if let (Some(first), Some(second)) = (function.as_const(first), function.as_const(outer)) {
+        let offset = function.constant(Llt::I64, first.wrapping_add(second));
+        function[sum] = Node::new(Op::Add, function.ty(sum), &[base, offset]);
     }
 }

@@ -157,8 +157,9 @@ impl FunctionPrinter<'_> {
         for inst in &self.machine.insts[data.insts] {
             self.put_location(self.function.locations[inst.origin]);
             match (inst.opcode, edges) {
-                (op::BRANCH, &[taken, other]) => {
-                    self.put_branch(self.operand(inst, 0), [taken, other], next);
+                (op::BRANCH, &[first, second]) => {
+                    let edges = if inst.small[0] == 0 { [first, second] } else { [second, first] };
+                    self.put_branch(self.operand(inst, 0), edges, next);
                     return Ok(());
                 }
                 (op::BRANCH_INDEXED, _) => {

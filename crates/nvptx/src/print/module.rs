@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use tinsel_mir::{DataReloc, Error, Module, Result, Symbol, SymbolKind};
+use tinsel_mir::{DataReloc, Error, Linkage, Module, Result, Symbol, SymbolKind};
 use tinsel_select::Options;
 
 use super::data::put_variable;
@@ -158,6 +158,12 @@ impl<'a> Declarations<'a> {
             }
         };
         let prototype = Prototype::new(signature, &module.layout)?;
+        let is_weak = [symbol, target].iter().any(|&name| module.symbols[name].linkage == Linkage::Weak);
+        if target != symbol && (prototype.is_kernel || is_weak) {
+            return Err(Error::unsupported(
+                "an exported alias that is weak, or of a kernel or a weak function",
+            ));
+        }
         put_header(&mut self.text, linkage(data), &prototype, |out| put_symbol(out, module, symbol));
         self.text.push_str(";\n");
         if target != symbol {

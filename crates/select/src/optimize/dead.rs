@@ -4,8 +4,9 @@ use cranelift_entity::EntityRef;
 use tinsel_mir::cfg::Cfg;
 use tinsel_mir::{Block, Function, List, Op, Value};
 
+/// The pass that removes what nothing needs.
 #[derive(Debug, Default)]
-pub(super) struct DeadCode {
+pub struct DeadCode {
     live: Vec<bool>,
     /// Each parameter's index among its block's.
     indices: Vec<u32>,
@@ -14,7 +15,8 @@ pub(super) struct DeadCode {
 }
 
 impl DeadCode {
-    pub(super) fn run(&mut self, function: &mut Function, cfg: &Cfg) {
+    /// Removes the dead instructions and block parameters of `function`.
+    pub fn run(&mut self, function: &mut Function, cfg: &Cfg) {
         self.mark(function, cfg);
         for &block in cfg.order() {
             for edge in function.blocks[block].edges.range() {

@@ -17,6 +17,7 @@ mod vectors;
 
 use std::ops::Range;
 
+pub use dead::DeadCode;
 pub use grouping::{Grouping, VectorAccess};
 pub use numbering::Numbering;
 pub use offsets::Offsets;

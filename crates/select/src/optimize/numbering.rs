@@ -20,7 +20,8 @@ impl Numbering {
     /// Removes the instructions of `function` that repeat a pure computation or an invariant load.
     pub fn run(&mut self, function: &mut Function, cfg: &Cfg) {
         self.dominators.compute(cfg);
-        self.known.reset(function);
+        // Neighbouring accesses merge only if no repeat of their base is missed, so the table is roomy.
+        self.known.reset(8 * function.nodes.len());
         for &position in self.dominators.preorder() {
             let block = cfg.block(position);
             for at in take_insts(function, block) {
@@ -55,10 +56,10 @@ struct Entry {
 impl Known {
     const MAX_SETS: usize = 1 << 12;
 
-    pub(super) fn reset(&mut self, function: &Function) {
+    /// Forgets everything, and makes room for a function with this many values.
+    pub(super) fn reset(&mut self, values: usize) {
         self.sets.clear();
-        self.sets
-            .resize((function.nodes.len() / 4).next_power_of_two().min(Self::MAX_SETS), Default::default());
+        self.sets.resize((values / 4).next_power_of_two().min(Self::MAX_SETS), Default::default());
     }
 
     /// An equal instruction that dominates `inst`, which is at `position`. Without one, `inst` is remembered.

@@ -34,7 +34,7 @@ impl Simplifier {
     /// Says whether it removed edges, which leaves `cfg` out of date.
     pub(super) fn run(&mut self, function: &mut Function, cfg: &Cfg, dominators: &Dominators) -> bool {
         count_uses(function, cfg, &mut self.uses);
-        self.known.reset(function);
+        self.known.reset(function.nodes.len());
         let mut removed_edges = false;
         for (position, &block) in cfg.positions().zip(cfg.order()) {
             let continues =

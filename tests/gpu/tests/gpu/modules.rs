@@ -204,6 +204,7 @@ fn what_a_gpu_cannot_do_is_refused_by_name() {
             Unsupported,
             "outside global",
         ),
+        ("define ptx_kernel void @k() { ret void } @a = alias void (), ptr @k", Unsupported, "alias"),
         ("@v = addrspace(9) global i32 0", Unsupported, "address space 9"),
         (
             "define void @f(ptr addrspace(9) %p) { store i8 0, ptr addrspace(9) %p  ret void }",

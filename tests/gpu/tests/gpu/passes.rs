@@ -107,6 +107,24 @@ fn multiplication_fuses_only_where_the_ir_allows() {
     }
 }
 
+#[test]
+fn a_short_loop_ends_in_a_branch_that_repeats_it_when_its_test_holds() {
+    let ptx = optimized(
+        "define void @count(ptr %p, i32 %n) {
+         entry: br label %loop
+         loop:
+           %i = phi i32 [0, %entry], [%next, %loop]
+           store volatile i32 %i, ptr %p
+           %next = add i32 %i, 1
+           %done = icmp eq i32 %next, %n
+           br i1 %done, label %exit, label %loop
+         exit: ret void
+         }",
+    );
+    let [.., test, copy, branch, _] = statements(&ptx, "count")[..] else { panic!("{ptx}") };
+    assert!(test.starts_with("setp.ne") && copy.starts_with("mov") && branch == "@%p1 bra $L1", "{ptx}");
+}
+
 const BYTES: usize = 64;
 
 /// A kernel of random accesses through two pointers to one buffer, and what it leaves of `memory`.
