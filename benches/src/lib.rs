@@ -1,5 +1,9 @@
 //! What the benchmarks share: timing, and code from other compilers.
 
+pub mod chart;
+pub mod libraries;
+pub mod process;
+
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -30,14 +34,7 @@ pub fn peer_library(name: &str, source: &str, commands: &[&str]) -> Outcome<Libr
     std::fs::write(directory.path().join(name), source)?;
     for line in commands {
         let mut words = line.split_whitespace();
-        let status =
-            Command::new(words.next().unwrap_or_default()).args(words).current_dir(&directory).status();
-        if !status
-            .map_err(|error| format!("`{line}`: {error}; `tests/run --install` installs the tools"))?
-            .success()
-        {
-            return Err(format!("`{line}` failed").into());
-        }
+        process::run(Command::new(words.next().unwrap_or_default()).args(words).current_dir(&directory))?;
     }
     // SAFETY: It holds only the benchmark's own functions and their compiler's runtime.
     Ok(unsafe { Library::new(directory.path().join("peer.so")) }?)
