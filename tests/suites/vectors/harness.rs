@@ -87,7 +87,7 @@ fn execute(workspace: &Workspace, level: Level) -> String {
 pub(crate) fn compare(Setting { level, reference_flags, prelude }: Setting, cases: &[Case]) {
     let workspace = workspace!();
     workspace.write("ours.ll", module("ours", prelude, cases));
-    workspace.write("theirs.ll", module("theirs", prelude, cases));
+    workspace.write("theirs.ll", module("theirs", &prelude.replace("\"target-", "\"ignored-"), cases));
     workspace.run(&format!("llc-22 -O1 {reference_flags} --relocation-model=pic --filetype=obj theirs.ll"));
     let mut faults = BTreeSet::new();
     for tier in ["-O0", "-O2"] {

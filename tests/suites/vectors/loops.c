@@ -43,6 +43,11 @@ KERNEL(filter, s16, s32) { EACH out[i] = 3 * a[i] - 70 * a[i + 1] + 900 * a[i + 
 KERNEL(stereo_to_mono, s16, s16) { EACH out[i] = (a[2 * i] + a[2 * i + 1]) / 2; }
 KERNEL(dwords_to_bytes, s32, u8) { EACH out[i] = CLAMP(a[i], 0, 255); }
 KERNEL(dwords_to_words, s32, u16) { EACH out[i] = CLAMP(a[i] >> 3, 0, 65535); }
+KERNEL(video_range, s32, u8) { EACH out[i] = a[i] < 16 ? 16 : a[i] > 235 ? 235 : a[i]; }
+KERNEL(signed_range, s32, s16) { EACH out[i] = a[i] < -999 ? -999 : a[i] > 32767 ? 32767 : a[i]; }
+KERNEL(saturate_words, s16, u8) { EACH out[i] = a[i] < 0 ? 0 : a[i] > 255 ? 255 : a[i]; }
+KERNEL(alpha_channel, u8, u16) { EACH out[i] = a[4 * i + 3] * 257 + (s8)a[4 * i]; }
+KERNEL(four_planes, u16, u16) { EACH out[4 * i] = a[i], out[4 * i + 1] = b[i], out[4 * i + 2] = c[i], out[4 * i + 3] = a[i] + 1; }
 KERNEL(low_bytes, u32, u8) { EACH out[i] = a[i] >> 3; }
 KERNEL(hash_dwords, u32, u32) { EACH { u32 x = a[i] * 0x9E3779B1; out[i] = (x ^ x >> 15) + (b[i] << 7 | b[i] >> 25); } }
 KERNEL(divide, s32, s32) { EACH out[i] = a[i] / 7 + (u32)b[i] % 1000; }

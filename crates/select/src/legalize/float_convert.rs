@@ -165,11 +165,13 @@ impl Rewriter<'_> {
 
     fn float_to_integer(&mut self, op: Op, to: Llt, a: Value) -> Option<Value> {
         let from = self.ty(a);
-        if let Some((op, wide)) =
+        if let Some((wide_op, wide)) =
             self.wider_conversion(to, [Op::FpToSi, op], |op, wide| self.converts(op, wide, from))
         {
-            let wide = self.convert(op, wide, a);
-            return Some(self.convert(Op::Trunc, to, wide));
+            let wide = self.convert(wide_op, wide, a);
+            // What does not fit is unspecified, so a pack may saturate it.
+            let flags = if op == Op::FpToSi && to.is_vector() { Flags::NSW } else { Flags::empty() };
+            return Some(self.emit(Node::new(Op::Trunc, to, &[wide]).with_flags(flags)));
         }
         if op == Op::FpToUi && self.converts(Op::FpToSi, to, from) {
             let (limit, sign) = (self.power_of_two(from, (to.lane_bits() - 1).into()), self.sign_bit(to));

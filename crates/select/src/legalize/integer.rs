@@ -181,6 +181,11 @@ impl Rewriter<'_> {
         let odd = self.lshr(by_nibble, 4);
         let sums = self.add(by_nibble, odd);
         let by_byte = self.and(sums, nibbles);
+        if ty.is_vector() && self.types.has(Op::SumDistances, ty) {
+            let bytes = Llt::I8.with_lanes(ty.store_bytes());
+            let operands = [self.bitcast(bytes, by_byte), self.constant(bytes, 0)];
+            return self.emit(Node::new(Op::SumDistances, ty, &operands));
+        }
         let in_top_byte = if !ty.is_vector() && self.types.has(Op::Mul, ty) {
             self.mul(by_byte, 0x0101_0101_0101_0101_i64)
         } else {

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use cranelift_entity::EntityRef;
 use rustc_hash::FxBuildHasher;
 use tinsel_mir::machine::{Anchor, Constant, InstFlags, Source};
-use tinsel_mir::{Align, Llt, Op, Value};
+use tinsel_mir::{Align, Llt, Node, Op, Value};
 
 use super::{Address, Reg, Selector};
 use crate::{Subject, Target};
@@ -38,9 +38,18 @@ impl<T: Target> Selector<'_, T> {
 
     pub(super) fn constant_reg(&mut self, value: Value) -> Reg {
         let node = self.function[value];
-        let line = FxBuildHasher.hash_one((node.immediate(), node.payload())) as usize % RECENT_CONSTANTS;
+        let bytes = |value| self.function.constant_bytes(value);
+        let hash = match node.op {
+            Op::Bytes => FxBuildHasher.hash_one(bytes(value)),
+            _ => FxBuildHasher.hash_one((node.immediate(), node.payload())),
+        };
+        let line = hash as usize % RECENT_CONSTANTS;
+        let is_same = |twin| {
+            let other: Node = self.function[twin];
+            other == node || node.op == Op::Bytes && other.ty == node.ty && bytes(twin) == bytes(value)
+        };
         let register = match self.buffers.recent_constants[line] {
-            Some(twin) if self.function[twin] == node => self.buffers.values[twin.index()].register,
+            Some(twin) if is_same(twin) => self.buffers.values[twin.index()].register,
             // Zero keeps one value for all uses, as `freeze` needs, and is a proper `i1`.
             _ if node.op == Op::Undef => {
                 let zero = self.add_constant(|function| function.constant(node.ty, 0));

@@ -79,9 +79,13 @@ impl<T: Target> Selector<'_, T> {
     /// in the same block, with nothing between that may write memory or synchronize.
     #[inline]
     pub fn can_fold(&self, load: Value) -> bool {
-        let state = &self.buffers.values[load.index()];
-        state.uses == 1
-            && state.epoch == self.buffers.values[self.current.index()].epoch
+        self.buffers.values[load.index()].uses == 1 && self.can_reread(load)
+    }
+
+    /// [`can_fold`](Self::can_fold) with any number of uses, for an instruction that reads a part of a vector.
+    #[inline]
+    pub fn can_reread(&self, load: Value) -> bool {
+        self.buffers.values[load.index()].epoch == self.buffers.values[self.current.index()].epoch
             && !self.function[load].access().is_volatile()
     }
 

@@ -6,6 +6,9 @@ use tinsel_select::{Address, Reg, Subject};
 use crate::tables::{TABLES, class, feature, op};
 use crate::{Selector, rules};
 
+/// How many operations may lie between a load and the instruction that reads a part of it.
+const MAX_SLICE_DEPTH: usize = 5;
+
 pub(crate) fn is_number(s: &Selector, value: Value) -> bool {
     s.function.as_const(value).is_some_and(|bits| match s.function.ty(value).lane_bits() {
         32 => !f32::from_bits(bits as u32).is_nan(),
@@ -36,19 +39,60 @@ pub(crate) fn is_in_block(s: &Selector, value: Value) -> bool {
     s.is_in_block(value)
 }
 
-pub(crate) fn loaded_low(s: &Selector, mut value: Value) -> Option<(Value, i64)> {
-    if s.op(value) == Op::Bitcast && s.can_merge(value) {
-        value = s.arg(value, 0);
+/// The load that holds the low lanes of `value`, their offset in it, and how many of their bytes it holds.
+fn loaded_part(s: &Selector, mut value: Value) -> Option<(Value, u32, u32)> {
+    let (mut offset, mut bytes) = (0, s.function.ty(value).store_bytes());
+    for _ in 0..MAX_SLICE_DEPTH {
+        let node = &s.function[value];
+        let lane_bytes = node.ty.lane_bits() / 8;
+        value = match node.op {
+            Op::Load => {
+                let held = node.ty.store_bytes().checked_sub(offset)?.min(bytes);
+                return s.can_reread(value).then_some((value, offset, held));
+            }
+            Op::Bitcast => node.args[0],
+            Op::InsertLane if s.function.as_const(node.args[2]) == Some(0) => node.args[1],
+            Op::Subvector => {
+                offset += node.payload() * lane_bytes;
+                node.args[0]
+            }
+            Op::Shuffle if offset == 0 => {
+                let mask = s.function.shuffle_mask(value);
+                let first = u32::try_from(mask[0]).ok()?;
+                let run = mask
+                    .iter()
+                    .zip(first..node.ty.lanes())
+                    .take_while(|&(&lane, next)| lane == next as i32)
+                    .count();
+                (offset, bytes) = (first * lane_bytes, bytes.min(run as u32 * lane_bytes));
+                node.args[0]
+            }
+            _ => return None,
+        };
     }
-    if s.op(value) == Op::InsertLane && s.can_merge(value) && s.function.as_const(s.arg(value, 2)) == Some(0)
-    {
-        value = s.arg(value, 1);
-    }
-    (s.op(value) == Op::Load && s.can_fold(value)).then(|| (value, s.function.ty(value).bits().into()))
+    None
 }
 
-pub(crate) fn loaded_from(s: &mut Selector, load: Value) -> Address {
-    super::match_address(s, s.arg(load, 0))
+pub(crate) fn loaded_low(s: &Selector, value: Value) -> Option<(Value, i64)> {
+    loaded_part(s, value).map(|(_, _, bytes)| (value, i64::from(bytes) * 8))
+}
+
+pub(crate) fn loaded_from(s: &mut Selector, value: Value) -> Address {
+    let Some((load, offset, _)) = loaded_part(s, value) else { return Address::default() };
+    let address = super::match_address(s, s.arg(load, 0));
+    match address.offset.checked_add(offset as i32) {
+        Some(offset) => Address { offset, ..address },
+        None => {
+            Address { qualifier: address.qualifier, ..Address::based(s.reg(s.arg(load, 0)), offset as i32) }
+        }
+    }
+}
+
+/// A constant with 2 to the power of each dword of the constant `counts`.
+pub(crate) fn powers_of_two(s: &mut Selector, counts: Value) -> Value {
+    let bytes = s.function.constant_bytes(counts).unwrap_or_default();
+    let powers: [_; 4] = std::array::from_fn(|lane| (1u32 << (bytes[4 * lane] & 31)).to_le_bytes());
+    s.add_constant(|function| function.constant_from_bytes(function.ty(counts), powers.as_flattened()))
 }
 
 pub(crate) fn build_lanes(s: &mut Selector, inst: Value) -> Reg {
@@ -66,6 +110,13 @@ fn build_part(s: &mut Selector, inst: Value, start: usize, ty: Llt) -> Reg {
     }
     if ty.lane_bits() == 16 || s.has_features(feature::SSE4_1.0) {
         return insert_each(s, inst, start, ty);
+    }
+    if ty.lane_bits() == 8 {
+        return (0..8).fold(rules::zero_xmm(s), |vector, word| {
+            let [low, high] = [0, 1].map(|byte| s.operand(inst, start + 2 * word + byte));
+            let is_unspecified = s.op(low) == Op::Undef && s.op(high) == Op::Undef;
+            if is_unspecified { vector } else { rules::insert_two_bytes(s, vector, low, high, word as i64) }
+        });
     }
     interleave_all(s, inst, start, lanes).unwrap_or_else(|| rules::zero_xmm(s))
 }

@@ -5,7 +5,7 @@ use tinsel_mir::{Function, Op, Value};
 use crate::Selector;
 
 /// How many operations deep the range of a value is traced.
-const MAX_RANGE_DEPTH: u32 = 4;
+const MAX_RANGE_DEPTH: u32 = 5;
 
 /// How many of the top bits of every lane are known to be zero, and how many to equal the sign.
 #[derive(Clone, Copy)]
@@ -61,7 +61,15 @@ impl TopBits {
             Op::SExt | Op::SExtLow => TopBits { zeros: 0, signs: bits - source_bits() + arg(0).signs },
             Op::TruncPair => arg(0).meet(arg(1)).less(bits),
             Op::Trunc if source_bits() <= 64 => arg(0).less(source_bits() - bits),
-            Op::Bitcast if is_zero_interleaved(function, node.args[0], bits) => TopBits::zeros(bits / 2),
+            Op::Bitcast
+                if let Some((extension, low)) = interleaved_extension(function, node.args[0], bits) =>
+            {
+                let low = if depth == 0 { TopBits::UNKNOWN } else { TopBits::of(function, low, depth - 1) };
+                match extension {
+                    Op::ZExt => TopBits::zeros(bits / 2 + low.zeros),
+                    _ => TopBits { zeros: 0, signs: bits / 2 + low.signs },
+                }
+            }
             Op::Splat | Op::Subvector => arg(0),
             Op::Bitcast if source_bits() == bits => arg(0),
             Op::And | Op::UMin => {
@@ -83,13 +91,20 @@ impl TopBits {
     }
 }
 
-/// Whether `halves` is a shuffle that fills the high half of each lane of `bits` with zeros.
-fn is_zero_interleaved(function: &Function, halves: Value, bits: u32) -> bool {
+/// If `halves` is a shuffle that extends lanes to `bits`: how, and the vector that has those lanes.
+fn interleaved_extension(function: &Function, halves: Value, bits: u32) -> Option<(Op, Value)> {
     let node = &function[halves];
-    node.op == Op::Shuffle
-        && 2 * node.ty.lane_bits() == bits
-        && function.as_const(node.args[1]) == Some(0)
-        && function.shuffle_mask(halves).chunks(2).all(|lane| lane[1] >= node.ty.lanes() as i32)
+    let [low, high, _] = (node.op == Op::Shuffle && 2 * node.ty.lane_bits() == bits).then_some(node.args)?;
+    let (lanes, signs) = (node.ty.lanes() as i32, &function[high]);
+    let is_sign = signs.op == Op::AShrAll
+        && signs.args[0] == low
+        && function.as_const(signs.args[1]) == Some(i64::from(bits) / 2 - 1);
+    let extension =
+        if is_sign { Op::SExt } else { (function.as_const(high) == Some(0)).then_some(Op::ZExt)? };
+    // The legalizer pads short vectors with lanes that nothing reads.
+    let extends =
+        |lane: &[i32]| lane == [-1, -1] || (0..lanes).contains(&lane[0]) && lane[1] == lane[0] + lanes;
+    function.shuffle_mask(halves).chunks(2).all(extends).then_some((extension, low))
 }
 
 pub(crate) fn fits_unsigned(s: &Selector, value: Value, bits: i64) -> bool {

@@ -1,6 +1,7 @@
 //! Groups of wide operations that one narrow instruction does.
 
-use tinsel_mir::{Cursor, Llt, Node, Op, Value};
+use cranelift_entity::EntityRef;
+use tinsel_mir::{Cursor, Flags, Llt, Node, Op, Value};
 
 use super::{Narrower, REGISTER_BITS, Range, has_plain_lanes, with_bits};
 
@@ -16,6 +17,13 @@ impl Narrower<'_> {
             Op::Mul if self.range(inst).fits(Op::ZExt, 16) || self.range(inst).fits(Op::SExt, 16) => None,
             Op::Mul => self.wide_product(node),
             Op::Trunc => self.truncation(node),
+            Op::Select => self.conditional_step(node),
+            Op::ZExt | Op::SExt
+                if self.field(node.args[0]).is_some_and(|field| field.ty.lane_bits() <= 32)
+                    && has_plain_lanes(self.function.ty(node.args[0])) =>
+            {
+                Some(self.extend(node.op, node.ty, node.args[0]))
+            }
             _ => None,
         }
     }
@@ -36,6 +44,21 @@ impl Narrower<'_> {
     pub(super) fn mul_add_pairs(&mut self, a: Value, b: Value) -> Value {
         let ty = Llt::I32.with_lanes(self.ty(a).lanes() / 2);
         self.emit(Node::new(Op::MulAddPairs, ty, &[a, b]))
+    }
+
+    /// `c ? a + k : a` adds `k` or zero, which takes no blend.
+    fn conditional_step(&mut self, node: Node) -> Option<Value> {
+        let [condition, changed, same] = node.args;
+        let Node { op, args: [base, step, _], .. } = self.function[changed];
+        let is_step = matches!(op, Op::Add | Op::Or | Op::Xor)
+            && base == same
+            && self.function.as_const(step).is_some();
+        if !is_step || self.ty(condition) != node.ty.with_element(Llt::I1) {
+            return None;
+        }
+        let mask = self.convert(Op::SExt, node.ty, condition);
+        let step = self.binary(Op::And, mask, step);
+        Some(self.binary(op, same, step))
     }
 
     /// `(a + b + 1) >> 1`.
@@ -155,8 +178,9 @@ impl Narrower<'_> {
                 return Some((None, first, second));
             }
             // A sum that was replaced has its product in a pair already.
-            let [p, q] =
-                self.operands_of(Op::Add, other).filter(|_| self.current(other) == self.function[other])?;
+            let [p, q] = self
+                .operands_of(Op::Add, other)
+                .filter(|_| self.facts.replacements[other.index()].is_none())?;
             [(p, q), (q, p)]
                 .into_iter()
                 .find_map(|(rest, product)| Some((Some(rest), self.factors(product)?, second)))
@@ -189,7 +213,7 @@ impl Narrower<'_> {
         }
         let words =
             |sum| self.operands_of(Op::Add, sum).filter(|terms| terms.iter().all(|&term| self.is_word(term)));
-        if let Some([x, y]) = words(a).filter(|_| self.is_word(b)) {
+        if let Some([x, y]) = words(a).filter(|_| self.is_word(b) && self.interleaves_cheaply(ty)) {
             return Some(self.two_products([x, b], [y, b]));
         }
         if self.extends_directly()
@@ -205,20 +229,22 @@ impl Narrower<'_> {
         Some(self.bitcast(ty, halves))
     }
 
-    /// What `value` clamps to `bounds`, as a signed number. Where it clamps nothing, that is `value` itself.
-    fn unclamped(&self, mut value: Value, bounds: Range) -> Value {
+    /// What is left of `value` without its last minimum and maximum, if their limits are within `bounds`. Also gives
+    /// those limits: saturating to the bounds and clamping can be done in either order.
+    fn unclamped(&self, mut value: Value, bounds: Range) -> (Value, Range) {
+        let mut limits = bounds;
         for _ in 0..2 {
-            let node = &self.function[value];
-            let limit = || self.function.as_const(node.args[1]);
-            let clamps = match node.op {
-                Op::SMin => limit() == Some(bounds.high),
-                Op::UMin => limit() == Some(bounds.high) && self.range(node.args[0]).low >= 0,
-                Op::SMax => limit() == Some(bounds.low),
-                _ => false,
-            };
-            value = if clamps { node.args[0] } else { value };
+            let Node { op, args: [inner, limit, _], .. } = self.function[value];
+            let is_minimum = op == Op::SMin || op == Op::UMin && self.range(inner).low >= 0;
+            let limit = (is_minimum || op == Op::SMax).then(|| self.function.as_const(limit)).flatten();
+            match limit.filter(|limit| (limits.low..=limits.high).contains(limit)) {
+                Some(high) if is_minimum && (op == Op::SMin || high >= 0) => limits.high = high,
+                Some(low) if !is_minimum => limits.low = low,
+                _ => break,
+            }
+            value = inner;
         }
-        value
+        (value, limits)
     }
 
     /// A truncation of what fits, or was clamped to fit, is done by packs that saturate.
@@ -233,23 +259,58 @@ impl Narrower<'_> {
             self.range(wide).fits(extension, bits) && self.has(last_pack(extension), ty)
         });
         let clamped = packs.map(|extension| (extension, self.unclamped(wide, Range::of(extension, bits))));
-        let (extension, source) = match clamped.max_by_key(|&(_, source)| source != wide) {
-            Some(found) if found.1 != wide => found,
+        let (extension, (source, limits)) = match clamped.max_by_key(|&(_, (source, _))| source != wide) {
+            Some(found) if found.1.0 != wide => found,
             _ if self.held_bits(wide) <= bits => return Some(self.narrow(wide, bits)),
             Some(found) => found,
             None if self.held_bits(wide) < from.lane_bits() => return Some(self.narrow(wide, bits)),
-            None => return None,
+            None => return self.plain_truncation(node),
         };
         let is_held = |held: &u32| *held > bits && self.is_extended(source, Op::SExt, *held);
-        let mut width = [16, 32].into_iter().filter(|&held| held <= from.lane_bits()).find(is_held)?;
-        let mut packed = self.narrow(source, width);
-        while width > bits {
-            width /= 2;
-            let op = if width == bits { last_pack(extension) } else { Op::PackSigned };
-            let (halves, unused) = (with_bits(ty, width), self.function.undef(self.function.ty(packed)));
+        let width = [16, 32].into_iter().filter(|&held| held <= from.lane_bits()).find(is_held)?;
+        let narrow = self.narrow(source, width);
+        let mut packed = self.pack(narrow, bits, last_pack(extension));
+        let bounds = Range::of(extension, bits);
+        let [maximum, minimum] =
+            if extension == Op::ZExt { [Op::UMax, Op::UMin] } else { [Op::SMax, Op::SMin] };
+        for (op, limit, bound) in [(maximum, limits.low, bounds.low), (minimum, limits.high, bounds.high)] {
+            packed = if limit == bound { packed } else { self.binary_const(op, packed, limit) };
+        }
+        Some(packed)
+    }
+
+    /// Clearing the high bits once is cheaper than before each of two packs.
+    fn plain_truncation(&mut self, node: Node) -> Option<Value> {
+        let (wide, from) = (node.args[0], self.ty(node.args[0]));
+        let is_direct = self.legality.has(Op::Trunc, node.ty.with_lanes(REGISTER_BITS / 8));
+        if (from.lane_bits(), node.ty.lane_bits()) != (32, 8)
+            || is_direct
+            || node.flags().contains(Flags::NSW)
+            || !self.has(Op::PackUnsigned, node.ty)
+        {
+            return None;
+        }
+        if self.extends_directly() && from.bits() <= REGISTER_BITS {
+            let bytes = self.bitcast(node.ty.with_lanes(4 * from.lanes()), wide);
+            return Some(self.shuffle(
+                bytes,
+                bytes,
+                &Vec::from_iter((0..from.lanes() as i32).map(|lane| 4 * lane)),
+            ));
+        }
+        let bytes = self.binary_const(Op::And, wide, 0xFF);
+        Some(self.pack(bytes, 8, Op::PackUnsigned))
+    }
+
+    /// Halves the lanes of `packed` until they have this many `bits`, the last time with `last`.
+    pub(super) fn pack(&mut self, mut packed: Value, bits: u32, last: Op) -> Value {
+        while self.ty(packed).lane_bits() > bits {
+            let ty = self.ty(packed);
+            let (halves, unused) = (with_bits(ty, ty.lane_bits() / 2), self.function.undef(ty));
+            let op = if halves.lane_bits() == bits { last } else { Op::PackSigned };
             let both = self.emit(Node::new(op, halves.with_lanes(2 * ty.lanes()), &[packed, unused]));
             packed = self.convert(Op::Subvector, halves, both);
         }
-        Some(packed)
+        packed
     }
 }

@@ -8,6 +8,7 @@
 //! its users then look through.
 
 mod idioms;
+mod lanes;
 mod ranges;
 mod sums;
 
@@ -36,7 +37,13 @@ pub(super) struct Vectors {
 impl Vectors {
     /// Says whether it replaced anything, which leaves dead code.
     pub(super) fn run(&mut self, function: &mut Function, cfg: &Cfg, legality: &Legality) -> bool {
-        let resizes = |node: &Node| matches!(node.op, Op::ZExt | Op::SExt | Op::Trunc) && node.ty.is_vector();
+        let resizes = |node: &Node| {
+            node.ty.is_vector()
+                && matches!(
+                    node.op,
+                    Op::ZExt | Op::SExt | Op::Trunc | Op::Shuffle | Op::InsertLane | Op::Select
+                )
+        };
         if !legality.has(Op::Add, Mvt::V8I16.llt()) || !function.nodes.values().any(resizes) {
             return false;
         }
@@ -48,7 +55,7 @@ impl Vectors {
             for at in take_insts(function, block) {
                 let inst = function.order.items[at];
                 let ty = function.ty(inst);
-                if has_plain_lanes(ty) && !ty.is_pointer() {
+                if ty.is_vector() && has_plain_lanes(ty.as_int()) && !ty.is_pointer() {
                     let mut narrower = Narrower { function, block, legality, facts: self };
                     self.replacements[inst.index()] = narrower.rewrite(inst);
                 }
@@ -101,6 +108,12 @@ impl Cursor for Narrower<'_> {
 impl Narrower<'_> {
     fn rewrite(&mut self, inst: Value) -> Option<Value> {
         let node = self.function[inst];
+        if let Some(moved) = self.lane_moves(inst, node) {
+            return Some(moved);
+        }
+        if node.ty.is_float() {
+            return None;
+        }
         if !self.facts.escapes[inst.index()] {
             if node.op == Op::Add {
                 // Other lanes' terms may move into this one.
@@ -118,9 +131,11 @@ impl Narrower<'_> {
         self.facts.ranges[value.index()]
     }
 
-    /// The node that computes `value` from now on.
+    /// The node that computes `value` from now on if that is an extension, and else its old one.
     fn current(&self, value: Value) -> Node {
-        self.function[self.facts.replacements[value.index()].unwrap_or(value)]
+        let replacement =
+            self.facts.replacements.get(value.index()).copied().flatten().map(|new| self.function[new]);
+        replacement.filter(|node| matches!(node.op, Op::ZExt | Op::SExt)).unwrap_or(self.function[value])
     }
 
     /// The narrowest lanes in which `value` is at hand without truncating a computed vector.
@@ -157,7 +172,7 @@ impl Narrower<'_> {
                 let lane = self.convert(Op::Trunc, ty.scalar(), node.args[0]);
                 self.convert(Op::Splat, ty, lane)
             }
-            Op::ZExt | Op::SExt => self.resize(node.op, ty, node.args[0]),
+            Op::ZExt | Op::SExt => self.extend(node.op, ty, node.args[0]),
             _ => self.convert(Op::Trunc, ty, value),
         }
     }

@@ -44,20 +44,21 @@ fn zeros_from(s: &Selector, vector: Value) -> Option<usize> {
 /// The mask of a `shuffle`, with what is known of its operands worked in.
 pub(crate) fn byte_mask(s: &mut Selector, inst: Value) -> Value {
     let (operands, lanes) = ([s.arg(inst, 0), s.arg(inst, 1)], s.function.shuffle_mask(inst));
-    let first_zeros =
-        zeros_from(s, operands[0]).map_or(usize::MAX, |byte| byte.div_ceil(lane_bytes(s, inst)));
     let mask = Mask::from_fn(lanes.len(), |at| {
         let Ok(index) = usize::try_from(lanes[at]) else { return Pick::ANY };
         let operand = operands[usize::from(index >= lanes.len())];
         match s.op(operand) {
             Op::Undef => Pick::ANY,
-            Op::Const if s.immediate(operand) == 0 && at >= first_zeros => Pick::new(Input::First, at),
             Op::Const if s.immediate(operand) == 0 => Pick::ZERO,
             _ if operand == operands[0] => Pick::new(Input::First, index % lanes.len()),
             _ => Pick::new(Input::Second, index % lanes.len()),
         }
     });
-    mask.in_bytes(lane_bytes(s, inst)).save(s)
+    let mask = mask.in_bytes(lane_bytes(s, inst));
+    // Clearing what is clear already takes no instruction.
+    let (clear_from, same) = (zeros_from(s, operands[0]), mask.map(|at, _| Pick::new(Input::First, at)));
+    let is_same = |at: usize| mask[at] == same[at] || mask[at] == Pick::ZERO && Some(at) >= clear_from;
+    if clear_from.is_some() && (0..mask.len()).all(is_same) { same } else { mask }.save(s)
 }
 
 /// The mask that reverses the bytes in each lane of `vector`.

@@ -83,7 +83,20 @@ pub(crate) fn pairs_qwords(s: &Selector, m: Value) -> Option<(i64, i64, i64)> {
 
 /// A shift by whole bytes: the lanes' bits, whether it goes left, and how many bytes.
 pub(crate) fn shifts(s: &Selector, m: Value) -> Option<(i64, bool, i64, i64)> {
-    let block = block(s, m)?;
+    shift(&block(s, m)?)
+}
+
+/// Whether each input's bytes, with zeros for the other's, are a shift.
+pub(crate) fn is_two_shifts(s: &Selector, m: Value) -> bool {
+    let alone = |block: &Mask, input| {
+        block.map_sources(|_, from, index| Pick::new(if from == input { from } else { Input::Zero }, index))
+    };
+    block(s, m).is_some_and(|block| {
+        [Input::First, Input::Second].iter().all(|&input| shift(&alone(&block, input)).is_some())
+    })
+}
+
+fn shift(block: &Mask) -> Option<(i64, bool, i64, i64)> {
     let (at, input, index) = block.sources().next()?;
     let size = [8, 4, 2, BLOCK].into_iter().find(|&size| {
         block.iter().enumerate().all(|(to, &pick)| {
