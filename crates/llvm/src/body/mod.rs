@@ -111,7 +111,7 @@ pub(crate) struct Buffers {
     unfinished_constants: Vec<(ValueId, bool)>,
     /// The parts of aggregates.
     parts: Vec<Value>,
-    /// The instructions behind constants, which go at the top of the entry block.
+    /// The instructions behind constants and parameters, which go at the top of the entry block.
     prologue: Vec<Value>,
     blocks: Vec<BlockFacts>,
     /// Parallel to the function's edges.
@@ -205,6 +205,8 @@ impl<'b> Body<'b> {
             let param = self.assemble(ty, &mut leaves)?;
             self.push(param);
         }
+        // A large aggregate is stored to memory, and the entry block has not started yet.
+        self.buffers.prologue.append(&mut self.function.order.items);
         Ok(())
     }
 
