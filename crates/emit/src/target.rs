@@ -1,8 +1,8 @@
 //! What a target adds to [`Target`] to have machine code emitted.
 
-use tinsel_mir::code::{Disassembler, ElfMachine};
+use tinsel_mir::code::{Code, Disassembler, ElfMachine};
 use tinsel_mir::machine::MachineFunction;
-use tinsel_mir::{Align, Function, Result};
+use tinsel_mir::{Align, Error, Function, Module, Result};
 use tinsel_regbank::RegSet;
 use tinsel_select::Target;
 
@@ -49,6 +49,11 @@ pub trait NativeTarget: Target + Branches {
     /// Marks a place that indirect calls, indirect jumps or exceptions may reach, in a function that asks for
     /// branch protection.
     fn mark_indirect_target(_emitter: &mut Emitter<Self>) {}
+
+    /// Replaces the [`assembly`](Module::assembly) of `module` by symbols, and gives the code of the new functions.
+    fn assemble_module(_module: &mut Module) -> Result<Code> {
+        Err(Error::unsupported("assembly outside a function"))
+    }
 
     /// What assembly output is made with, if the target has that.
     fn disassembler() -> Option<Box<dyn Disassembler>> {

@@ -3,7 +3,7 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use object::elf;
 use object::write::elf::Sym;
-use tinsel_mir::{ComdatId, Error, Linkage, Result, Symbol, SymbolKind, Visibility};
+use tinsel_mir::{ComdatId, Error, Linkage, Result, Symbol, SymbolFlags, SymbolKind, Visibility};
 
 use crate::{Image, Relocation, SectionId, SectionKind, Target};
 
@@ -56,7 +56,9 @@ impl<'i, 'a> SymbolTable<'i, 'a> {
             });
         }
         for (symbol, data) in symbols {
-            if data.is_defined() && data.linkage != Linkage::Private {
+            if !data.is_defined() && data.flags.contains(SymbolFlags::RETAINED) {
+                table.of_symbol[symbol.index()] = NEEDED;
+            } else if data.is_defined() && data.linkage != Linkage::Private {
                 table.of_symbol[symbol.index()] = NEEDED;
                 if let Some(comdat) =
                     data.comdat.filter(|&comdat| image.module.comdats[comdat].name == data.name)

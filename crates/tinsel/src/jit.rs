@@ -104,14 +104,21 @@ impl Jit {
         }
         let (module, Shared { pipeline, batches }) = (tinsel_jit::loadable(module), &*self.shared);
         if let Some(batches) = pipeline.compile_in_parallel(source, &module, self.threads) {
-            return self.loader.load(&module, &batches?, &Host::ELF);
+            return self.link(&module, &batches?);
         }
         let mut code = batches.take().unwrap_or_default();
         code.clear();
         pipeline.compile(source, &module, 0..source.function_count(), &mut code, &mut ())?;
-        let loaded = self.loader.load(&module, std::slice::from_ref(&code), &Host::ELF);
+        let loaded = self.link(&module, std::slice::from_ref(&code));
         batches.put(code);
         loaded
+    }
+
+    fn link(&self, module: &Module, batches: &[Code]) -> Result<Uninitialized> {
+        match crate::native::with_assembly::<Host>(module, batches)? {
+            Some((module, batches)) => self.loader.load(&module, &batches, &Host::ELF),
+            None => self.loader.load(module, batches, &Host::ELF),
+        }
     }
 }
 

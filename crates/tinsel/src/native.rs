@@ -42,6 +42,8 @@ impl<T: NativeTarget> Backend for NativeCompiler<T> {
         out: &mut dyn Write,
     ) -> Result<()> {
         let machine = T::ELF;
+        let assembled = with_assembly::<T>(module, batches)?;
+        let (module, batches) = assembled.as_ref().map_or((module, batches), |(module, batches)| (module, batches));
         if file_type == FileType::Assembly {
             let mut disassembler =
                 T::disassembler().ok_or_else(|| Error::unsupported("assembly output in this build"))?;
@@ -51,4 +53,14 @@ impl<T: NativeTarget> Backend for NativeCompiler<T> {
         image.add_debug_info()?;
         image.write_elf(out)
     }
+}
+
+/// `module` and its `batches` with its assembly turned into symbols and code, if it has any.
+pub(crate) fn with_assembly<T: NativeTarget>(module: &Module, batches: &[Code]) -> Result<Option<(Module, Vec<Code>)>> {
+    if module.assembly.is_empty() {
+        return Ok(None);
+    }
+    let mut module = module.clone();
+    let assembled = T::assemble_module(&mut module)?;
+    Ok(Some((module, batches.iter().cloned().chain([assembled]).collect())))
 }

@@ -4,6 +4,7 @@
 //! calling convention, addresses, frames and the bytes of an encoding.
 
 mod abi;
+mod assembly;
 mod c_types;
 mod conventions;
 #[cfg(feature = "asm")]
@@ -16,10 +17,10 @@ mod host;
 pub use c_types::{c_signature, c_va_arg};
 pub use host::host_cpu;
 use tinsel_emit::{Emitter, FrameBases, FrameRequest, NativeTarget, Operands, Registers};
-use tinsel_mir::code::{ElfMachine, UnwindStep};
+use tinsel_mir::code::{Code, ElfMachine, UnwindStep};
 use tinsel_mir::machine::MachineFunction;
-use tinsel_mir::{Align, Block, Error, Function, Result, StackSlot, Value};
-use tinsel_regbank::Features;
+use tinsel_mir::{Align, Block, Error, Function, Module, Result, StackSlot, Value};
+use tinsel_regbank::{Features, RegSet};
 use tinsel_select::legalize::Conventions;
 use tinsel_select::optimize::Tuning;
 use tinsel_select::{Address, Arrival, Tables, Target};
@@ -52,6 +53,9 @@ pub struct FunctionState {
     /// Where a variadic function saves its argument registers.
     register_save_area: Option<StackSlot>,
     scratch: Option<StackSlot>,
+    /// Its statements of inline assembly, and the registers that they name.
+    assembly: Vec<assembly::Statement>,
+    assembly_registers: RegSet,
 }
 
 impl Target for X86 {
@@ -144,11 +148,15 @@ impl NativeTarget for X86 {
     }
 
     fn can_defer(frame: &frame::Frame, state: &FunctionState) -> bool {
-        !frame.needs_probes() && !state.has_dynamic_stack && !state.reads_frame_pointer
+        !frame.needs_probes() && !state.has_dynamic_stack && !state.reads_frame_pointer && state.assembly.is_empty()
     }
 
     fn restate_unwind(emitter: &mut Emitter<X86>) {
         frame::restate_unwind(emitter);
+    }
+
+    fn assemble_module(module: &mut Module) -> Result<Code> {
+        assembly::assemble_module(module)
     }
 
     fn mark_indirect_target(emitter: &mut Emitter<X86>) {

@@ -59,7 +59,7 @@ pub(crate) struct ParamTraits {
     pub align: Option<Align>,
     /// The alignment of the argument itself, where it is passed in memory.
     pub stack_align: Option<Align>,
-    /// What `byval` copies.
+    /// What `byval` copies, or what an operand of inline assembly points to.
     pub copied: Type,
 }
 
@@ -153,6 +153,7 @@ impl Attributes {
                 param.flags |= ParamFlags::BYVAL;
                 param.copied = ty;
             }
+            ("elementtype", Argument::Type(ty)) => self.param(position).copied = ty,
             ("byval", _) => self.refuse("`byval` without a type"),
             ("inalloca" | "preallocated" | "swiftself" | "swifterror" | "swiftasync", _) => {
                 self.refuse(format!("`{keyword}`"));

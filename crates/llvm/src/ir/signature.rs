@@ -102,6 +102,9 @@ fn apply(types: &Types, traits: &ParamTraits, param: &mut Param) -> Result<()> {
     } else if let Some(align) = if is_pointer { traits.align } else { traits.stack_align } {
         param.align = align;
     }
+    if is_pointer && param.bytes == 0 && traits.copied != Type::default() {
+        param.bytes = types.layout(traits.copied).map_or(0, |layout| layout.bytes.try_into().unwrap_or(u32::MAX));
+    }
     Ok(())
 }
 

@@ -107,7 +107,7 @@ impl<'a> Text<'a> {
             }
             let Some(keyword) = keyword(tokens) else { return Ok(()) };
             let argument = match keyword {
-                "byval" if tokens.token.mark == b'(' => {
+                "byval" | "elementtype" if tokens.token.mark == b'(' => {
                     Argument::Type(tokens.parenthesized(|tokens| self.ty(tokens, types))?)
                 }
                 _ => argument(tokens, keyword)?,

@@ -17,11 +17,14 @@ pub(crate) mod reloc {
     pub(crate) const PLT32: u32 = 4;
     pub(crate) const GOTPCREL: u32 = 9;
     pub(crate) const ABS32: u32 = 10;
+    pub(crate) const ABS32_SIGNED: u32 = 11;
     pub(crate) const ABS16: u32 = 12;
     pub(crate) const PC16: u32 = 13;
     pub(crate) const ABS8: u32 = 14;
     pub(crate) const PC8: u32 = 15;
     pub(crate) const TLSGD: u32 = 19;
+    pub(crate) const TLSLD: u32 = 20;
+    pub(crate) const DTPOFF32: u32 = 21;
     pub(crate) const GOTTPOFF: u32 = 22;
     pub(crate) const TPOFF32: u32 = 23;
     pub(crate) const PC64: u32 = 24;

@@ -1,6 +1,6 @@
 //! Instructions whose encoding depends on the registers, the frame or the code around them.
 
-use tinsel_emit::{Location, Place};
+use tinsel_emit::{Location, Operands, Place};
 use tinsel_mir::Align;
 use tinsel_regbank::PReg;
 
@@ -69,6 +69,12 @@ impl Encoder<'_, '_> {
     pub(crate) fn clear_upper(&mut self, lanes: i64) {
         if self.out.frame.is_wide && lanes != UPPER_LANES_WIDE {
             self.out.emit(op::VZEROUPPER, &[]);
+        }
+    }
+
+    pub(crate) fn inline_assembly(&mut self, operands: &Operands, statement: i64) {
+        if let Err(error) = self.out.state.assembly[statement as usize].assemble(self.out, operands) {
+            self.out.fail(error);
         }
     }
 

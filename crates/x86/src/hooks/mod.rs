@@ -19,3 +19,5 @@ pub(crate) use shuffle::*;
 pub(crate) use stack::*;
 pub(crate) use thread::*;
 pub(crate) use top_bits::*;
+
+pub(crate) use crate::assembly::inline_assembly;

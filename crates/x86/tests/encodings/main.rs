@@ -1,5 +1,6 @@
 //! Checks every instruction that has a spelling against `iced-x86`. The cases come from the tables.
 
+mod assembler;
 mod sample;
 
 use std::collections::BTreeMap;

@@ -1,0 +1,201 @@
+//! The other names of instructions: AT&T's size suffixes, synonyms, and names with an operand in them.
+
+use super::catalog;
+use super::operand::Operand;
+use super::program::Value;
+use super::register::{Kind, Register};
+use crate::tables::TABLES;
+
+/// One way to understand an instruction as written.
+#[derive(Clone, Debug)]
+pub(super) struct Reading {
+    /// As the rule files spell it.
+    pub mnemonic: String,
+    pub operands: Vec<Operand>,
+    /// The size that a suffix gives the operation.
+    pub bits: Option<u16>,
+    /// The size that the name gives the last operand.
+    pub source_bits: Option<u16>,
+    /// Whether only a 64-bit immediate will do.
+    pub is_absolute: bool,
+}
+
+const SYNONYMS: [(&str, &str); 22] = [
+    ("cbtw", "cbw"),
+    ("cltd", "cdq"),
+    ("cltq", "cdqe"),
+    ("cmpsl", "cmpsd"),
+    ("cqto", "cqo"),
+    ("cwtd", "cwd"),
+    ("cwtl", "cwde"),
+    ("fcompi", "fcomip"),
+    ("fucompi", "fucomip"),
+    ("lodsl", "lodsd"),
+    ("movabs", "mov"),
+    ("movsl", "movsd"),
+    ("popf", "popfq"),
+    ("pushf", "pushfq"),
+    ("sal", "shl"),
+    ("scasl", "scasd"),
+    ("stosl", "stosd"),
+    ("ud2a", "ud2"),
+    ("wait", "fwait"),
+    ("xsaveq", "xsave64"),
+    ("fxsaveq", "fxsave64"),
+    ("fxrstorq", "fxrstor64"),
+];
+
+const CONDITION_SYNONYMS: [(&str, &str); 14] = [
+    ("c", "b"),
+    ("na", "be"),
+    ("nae", "b"),
+    ("nb", "ae"),
+    ("nbe", "a"),
+    ("nc", "ae"),
+    ("ng", "le"),
+    ("nge", "l"),
+    ("nl", "ge"),
+    ("nle", "g"),
+    ("nz", "ne"),
+    ("pe", "p"),
+    ("po", "np"),
+    ("z", "e"),
+];
+
+/// The predicates of `cmpps` and its kin, by their immediate.
+const PREDICATES: [&str; 32] = [
+    "eq", "lt", "le", "unord", "neq", "nlt", "nle", "ord", "eq_uq", "nge", "ngt", "false", "neq_oq", "ge", "gt",
+    "true", "eq_os", "lt_oq", "le_oq", "unord_s", "neq_us", "nlt_uq", "nle_uq", "ord_s", "eq_us", "nge_uq",
+    "ngt_uq", "false_os", "neq_os", "ge_oq", "gt_oq", "true_us",
+];
+
+type Suffixes = &'static [(&'static str, u16)];
+
+const INTEGER_SUFFIXES: Suffixes = &[("b", 8), ("w", 16), ("l", 32), ("q", 64)];
+const VECTOR_SUFFIXES: Suffixes = &[("x", 128), ("y", 256), ("z", 512)];
+const X87_FLOAT_SUFFIXES: Suffixes = &[("s", 32), ("l", 64), ("t", 80)];
+const X87_INTEGER_SUFFIXES: Suffixes = &[("s", 16), ("l", 32), ("ll", 64), ("q", 64)];
+
+fn condition_names() -> &'static [&'static str] {
+    TABLES.immediates.iter().find(|kind| kind.name == "cc").map_or(&[], |kind| kind.spellings)
+}
+
+/// The code of the condition called `name`.
+pub(super) fn condition(name: &str) -> Option<u8> {
+    let name = CONDITION_SYNONYMS.iter().find(|pair| pair.0 == name).map_or(name, |pair| pair.1);
+    condition_names().iter().position(|&known| known == name).map(|code| code as u8)
+}
+
+/// The ways to understand `name` that the rule files have a mnemonic for, the likeliest first.
+pub(super) fn readings(name: &str, operands: &[Operand], is_intel: bool) -> Vec<Reading> {
+    let plain = |mnemonic: &str| Reading {
+        mnemonic: mnemonic.to_owned(),
+        operands: operands.to_vec(),
+        bits: None,
+        source_bits: None,
+        is_absolute: name.starts_with("movabs"),
+    };
+    let suffixed = |suffixes: Suffixes| {
+        suffixes.iter().filter_map(move |&(suffix, bits)| Some((name.strip_suffix(suffix)?, Some(bits))))
+    };
+    let mut readings = vec![plain(name)];
+    if !is_intel {
+        let suffixes = match name.as_bytes() {
+            [b'f', b'i', ..] => X87_INTEGER_SUFFIXES,
+            [b'f', ..] => X87_FLOAT_SUFFIXES,
+            _ => INTEGER_SUFFIXES,
+        };
+        readings.extend(suffixed(suffixes).map(|(stem, bits)| Reading { bits, ..plain(stem) }));
+        readings.extend(suffixed(VECTOR_SUFFIXES).map(|(stem, source_bits)| Reading { source_bits, ..plain(stem) }));
+    }
+    readings.iter_mut().for_each(|reading| reading.normalize(is_intel));
+    readings.retain(|reading| catalog::has_mnemonic(&reading.mnemonic));
+    let variations: Vec<_> = readings.iter().filter_map(Reading::variation).collect();
+    readings.extend(variations);
+    readings
+}
+
+impl Reading {
+    /// Turns the name into the rule files' own, and adds the operands that it implies.
+    fn normalize(&mut self, is_intel: bool) {
+        if let Some(pair) = SYNONYMS.iter().find(|pair| pair.0 == self.mnemonic) {
+            self.mnemonic = pair.1.to_owned();
+        }
+        let name = &*self.mnemonic.clone();
+        let conditional = ["set", "cmov"].into_iter().find_map(|stem| Some((stem, condition(name.strip_prefix(stem)?)?)));
+        let extension = INTEGER_SUFFIXES[..3].iter().find_map(|&(suffix, bits)| {
+            let stem = name.strip_suffix(suffix).map(|stem| stem.trim_end_matches('x'));
+            Some((stem.filter(|stem| matches!(*stem, "movs" | "movz") && !self.operands.is_empty())?, bits))
+        });
+        if let Some((stem, code)) = conditional {
+            self.mnemonic = format!("{stem}{}", condition_names()[usize::from(code)]);
+        } else if let Some((stem, bits)) = extension.filter(|_| !is_intel) {
+            self.mnemonic = format!("{stem}x{}", if bits == 32 { "d" } else { "" });
+            self.source_bits = Some(bits);
+        } else if let Some((mnemonic, predicate)) = comparison(name) {
+            self.mnemonic = mnemonic;
+            self.operands.push(Operand::Immediate(Value::number(predicate as i64)));
+        } else if name.starts_with('f') {
+            self.normalize_x87(is_intel);
+        }
+        match (name, &self.operands[..]) {
+            ("rol" | "ror" | "rcl" | "rcr" | "shl" | "shr" | "sar", [_]) => {
+                self.operands.push(Operand::Immediate(Value::number(1)))
+            }
+            ("shld" | "shrd", [_, _]) => self.operands.push(Operand::Register(Register::general(1, 8))),
+            ("imul", &[destination, Operand::Immediate(_)]) => self.operands.insert(0, destination),
+            _ => {}
+        }
+    }
+
+    fn normalize_x87(&mut self, is_intel: bool) {
+        let [top, below] = [0, 1].map(|number| Operand::Register(Register::stack(number)));
+        let pops = self.mnemonic.ends_with('p');
+        let stem = self.mnemonic.trim_end_matches('p');
+        let (is_reversed, stem) = stem.strip_suffix('r').map_or((false, stem), |stem| (true, stem));
+        match (stem, &self.operands[..]) {
+            ("fadd" | "fmul" | "fsub" | "fdiv", []) if pops => self.operands = vec![below, top],
+            ("fadd" | "fmul" | "fsub" | "fdiv", &[only @ Operand::Register(_)]) => {
+                self.operands = if pops { vec![only, top] } else { vec![top, only] }
+            }
+            ("fxch" | "fcom" | "fucom", []) => self.operands = vec![below],
+            ("fcomi" | "fucomi", [] | [_]) => self.operands = vec![top, *self.operands.first().unwrap_or(&below)],
+            ("fnstsw", []) => self.operands = vec![Operand::Register(Register::general(0, 16))],
+            _ => {}
+        }
+        // AT&T syntax swaps the plain and the reversed operation where the result goes below the top.
+        let goes_below = pops || matches!(self.operands[..], [destination, _] if destination != top);
+        if !is_intel && goes_below && matches!(stem, "fsub" | "fdiv") {
+            self.mnemonic = format!("{stem}{}{}", if is_reversed { "" } else { "r" }, if pops { "p" } else { "" });
+        }
+    }
+
+    /// Another instruction that this may be written for.
+    fn variation(&self) -> Option<Reading> {
+        let renamed = |mnemonic: &str| Reading { mnemonic: mnemonic.to_owned(), ..self.clone() };
+        let with = |operands: &[Operand]| Reading { operands: operands.to_vec(), ..self.clone() };
+        let selector = Operand::Register(Register { kind: Kind::Vector, number: 0, bits: 128 });
+        let has_selector = self.mnemonic.contains("blendv") || self.mnemonic == "sha256rnds2";
+        let is_wide = |operand: &Operand| matches!(operand, Operand::Register(Register { bits: 64, .. }));
+        let any_wide = || self.operands.iter().any(is_wide);
+        match (&*self.mnemonic, &self.operands[..]) {
+            ("xchg" | "test", &[a, b]) => Some(with(&[b, a])),
+            ("movd", _) if any_wide() => Some(renamed("movq")),
+            ("vmovd", _) if any_wide() => Some(renamed("vmovq")),
+            ("movsx", [_, Operand::Memory(memory)]) if memory.bits != Some(32) => None,
+            ("movsx", _) => Some(renamed("movsxd")),
+            (_, &[a, b]) if has_selector => Some(with(&[a, b, selector])),
+            (_, &[a, b, last]) if has_selector && last == selector => Some(with(&[a, b])),
+            _ => None,
+        }
+    }
+}
+
+/// The mnemonic and the immediate that a name such as `cmpltps` stands for.
+fn comparison(name: &str) -> Option<(String, usize)> {
+    let (stem, count) = if name.starts_with('v') { ("vcmp", 32) } else { ("cmp", 8) };
+    let rest = name.strip_prefix(stem)?;
+    let format = ["ps", "pd", "ss", "sd"].into_iter().find(|format| rest.ends_with(format))?;
+    let predicate = PREDICATES[..count].iter().position(|&known| Some(known) == rest.strip_suffix(format))?;
+    Some((format!("{stem}{format}"), predicate))
+}
