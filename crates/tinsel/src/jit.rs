@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tinsel_emit::{NativeCompiler, NativeTarget};
 use tinsel_jit::{Loader, Program, Uninitialized};
 use tinsel_mir::code::Code;
-use tinsel_mir::{Error, Result};
+use tinsel_mir::{Error, Module, Result};
 use tinsel_select::{Options, Relocation, Tier};
 use tinsel_x86::X86 as Host;
 

@@ -43,7 +43,8 @@ impl<T: NativeTarget> Backend for NativeCompiler<T> {
     ) -> Result<()> {
         let machine = T::ELF;
         let assembled = with_assembly::<T>(module, batches)?;
-        let (module, batches) = assembled.as_ref().map_or((module, batches), |(module, batches)| (module, batches));
+        let (module, batches) =
+            assembled.as_ref().map_or((module, batches), |(module, batches)| (module, batches));
         if file_type == FileType::Assembly {
             let mut disassembler =
                 T::disassembler().ok_or_else(|| Error::unsupported("assembly output in this build"))?;
@@ -56,7 +57,10 @@ impl<T: NativeTarget> Backend for NativeCompiler<T> {
 }
 
 /// `module` and its `batches` with its assembly turned into symbols and code, if it has any.
-pub(crate) fn with_assembly<T: NativeTarget>(module: &Module, batches: &[Code]) -> Result<Option<(Module, Vec<Code>)>> {
+pub(crate) fn with_assembly<T: NativeTarget>(
+    module: &Module,
+    batches: &[Code],
+) -> Result<Option<(Module, Vec<Code>)>> {
     if module.assembly.is_empty() {
         return Ok(None);
     }

@@ -5,6 +5,8 @@ use tinsel_regbank::Features;
 use tinsel_select::legalize::{Conventions, Rewriter, StackGuard};
 
 use crate::abi::{self, Results, SAVE_AREA_BYTES, SAVED_VECTORS};
+use crate::tables::feature;
+use crate::wide_atomics;
 
 /// The fields of a `va_list`.
 pub(crate) mod va_list {
@@ -15,14 +17,19 @@ pub(crate) mod va_list {
     pub(crate) const BYTES: i32 = 24;
 }
 
-pub(crate) fn for_cpu(_: Features) -> Conventions {
+pub(crate) fn for_cpu(features: Features) -> Conventions {
     Conventions {
         stack_guard: StackGuard::ThreadOffset(0x28),
         results_fit: |parts| {
             let mut results = Results::default();
             parts.iter().all(|&ty| results.next(ty).is_some())
         },
-        rewrite,
+        atomic_bits: if features.contains(feature::CX16) { 128 } else { 64 },
+        rewrite: match [feature::CX16, feature::AVX].map(|feature| features.contains(feature)) {
+            [false, _] => rewrite,
+            [true, false] => |b, inst| rewrite(b, inst).or_else(|| wide_atomics::rewrite(b, inst, false)),
+            [true, true] => |b, inst| rewrite(b, inst).or_else(|| wide_atomics::rewrite(b, inst, true)),
+        },
         ..Conventions::HOSTED
     }
 }

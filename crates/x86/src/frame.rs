@@ -87,9 +87,13 @@ impl Frame {
     pub(crate) fn lay_out(request: &FrameRequest, state: &FunctionState) -> Result<(Frame, FrameBases)> {
         let flags = request.function.attributes.flags;
         let pointers = Pointers::new(request.function, request.align, state);
-        if let Some(taken) = (state.assembly_registers & pointers.reserved()).iter().find(|&taken| taken != RSP) {
+        if let Some(taken) =
+            (state.assembly_registers & pointers.reserved()).iter().find(|&taken| taken != RSP)
+        {
             let name = TABLES.registers.register(taken).name;
-            return Err(Error::unsupported(format_args!("inline assembly that takes `{name}`, which holds the frame")));
+            return Err(Error::unsupported(format_args!(
+                "inline assembly that takes `{name}`, which holds the frame"
+            )));
         }
         let mut saved = request.saved - pointers.reserved();
         if pointers.base {

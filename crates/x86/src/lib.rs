@@ -13,6 +13,7 @@ mod encoder;
 mod frame;
 mod hooks;
 mod host;
+mod wide_atomics;
 
 pub use c_types::{c_signature, c_va_arg};
 pub use host::host_cpu;
@@ -148,7 +149,10 @@ impl NativeTarget for X86 {
     }
 
     fn can_defer(frame: &frame::Frame, state: &FunctionState) -> bool {
-        !frame.needs_probes() && !state.has_dynamic_stack && !state.reads_frame_pointer && state.assembly.is_empty()
+        !frame.needs_probes()
+            && !state.has_dynamic_stack
+            && !state.reads_frame_pointer
+            && state.assembly.is_empty()
     }
 
     fn restate_unwind(emitter: &mut Emitter<X86>) {

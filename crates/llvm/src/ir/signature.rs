@@ -103,7 +103,8 @@ fn apply(types: &Types, traits: &ParamTraits, param: &mut Param) -> Result<()> {
         param.align = align;
     }
     if is_pointer && param.bytes == 0 && traits.copied != Type::default() {
-        param.bytes = types.layout(traits.copied).map_or(0, |layout| layout.bytes.try_into().unwrap_or(u32::MAX));
+        param.bytes =
+            types.layout(traits.copied).map_or(0, |layout| layout.bytes.try_into().unwrap_or(u32::MAX));
     }
     Ok(())
 }

@@ -29,11 +29,18 @@ static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     let mut entries = Vec::with_capacity(TABLES.insts.len());
     for (opcode, info) in (0..).map(Opcode).zip(TABLES.insts).filter(|(_, info)| !info.spelling.is_empty()) {
         let (mnemonic, operands) = info.spelling.split_once(' ').unwrap_or((info.spelling, ""));
-        match placeholder(mnemonic).map(|(before, at, after)| (before, at, TABLES.operands(opcode)[at], after)) {
+        match placeholder(mnemonic)
+            .map(|(before, at, after)| (before, at, TABLES.operands(opcode)[at], after))
+        {
             Some((before, at, OperandInfo::Immediate { kind, .. }, after)) => {
-                entries.extend((0..).zip(TABLES.immediates[usize::from(kind)].spellings).map(|(value, name)| {
-                    Entry { mnemonic: [before, name, after].concat().into(), opcode, named: Some((at, value)), operands }
-                }));
+                entries.extend((0..).zip(TABLES.immediates[usize::from(kind)].spellings).map(
+                    |(value, name)| Entry {
+                        mnemonic: [before, name, after].concat().into(),
+                        opcode,
+                        named: Some((at, value)),
+                        operands,
+                    },
+                ));
             }
             _ => entries.push(Entry { mnemonic: mnemonic.into(), opcode, named: None, operands }),
         }
@@ -138,21 +145,32 @@ impl Binder {
         let (opcode, form) = (self.found.inst.opcode, TABLES.form(self.found.inst.opcode));
         match (TABLES.operands(opcode)[at], operand) {
             (OperandInfo::Register { position, bits, .. }, Operand::Register(written)) => {
-                let (template, slot) = (form.operands[usize::from(position)], &mut self.registers[usize::from(position)]);
+                let (template, slot) =
+                    (form.operands[usize::from(position)], &mut self.registers[usize::from(position)]);
                 // Without a REX prefix, these numbers name the high bytes.
-                let register = if written.kind == Kind::HighByte { Register::general(written.number + 4, 8) } else { written };
-                let physical = register.physical().filter(|&found| slot.is_none_or(|taken| taken == found))?;
+                let register = if written.kind == Kind::HighByte {
+                    Register::general(written.number + 4, 8)
+                } else {
+                    written
+                };
+                let physical =
+                    register.physical().filter(|&found| slot.is_none_or(|taken| taken == found))?;
                 *slot = Some(physical);
                 self.sizes.extend(template.fixed().is_none().then_some(register.bits));
                 let is_in_class = TABLES.registers.class(template.class).registers.contains(physical);
-                (is_in_class && register == Register::in_class(template.class, register.number, bits.into())).then_some(())
+                (is_in_class && register == Register::in_class(template.class, register.number, bits.into()))
+                    .then_some(())
             }
-            (OperandInfo::Memory | OperandInfo::Register { or_memory: true, .. }, Operand::Memory(memory)) => {
+            (
+                OperandInfo::Memory | OperandInfo::Register { or_memory: true, .. },
+                Operand::Memory(memory),
+            ) => {
                 let bits = u16::from(form.memory_bytes) * 8;
                 self.found.memory = Some(memory);
                 self.sizes.extend((bits != 0).then_some(bits));
                 let has_vector_index = memory.index.is_some_and(|index| index.kind == Kind::Vector);
-                (!has_vector_index && (bits == 0 || memory.bits.is_none_or(|stated| stated == bits))).then_some(())
+                (!has_vector_index && (bits == 0 || memory.bits.is_none_or(|stated| stated == bits)))
+                    .then_some(())
             }
             (OperandInfo::Immediate { kind, small }, Operand::Immediate(value)) => {
                 let range = &TABLES.immediates[usize::from(kind)].range;
@@ -161,7 +179,9 @@ impl Binder {
                 let number = match value.as_number() {
                     Some(number) => within(number, range)?,
                     // The greatest number gets the longest encoding.
-                    None => self.found.late_immediate.replace((value, bytes)).is_none().then_some(*range.end())?,
+                    None => {
+                        self.found.late_immediate.replace((value, bytes)).is_none().then_some(*range.end())?
+                    }
                 };
                 match small {
                     Some(index) => self.found.inst.small[usize::from(index)] = number as u8,
@@ -176,7 +196,9 @@ impl Binder {
     /// Gives the registers that go without saying their places.
     fn finish(mut self) -> Option<Match> {
         let templates = TABLES.form(self.found.inst.opcode).operands;
-        for (def, template) in templates.iter().enumerate().filter(|(_, template)| template.role == Role::TiedDef) {
+        for (def, template) in
+            templates.iter().enumerate().filter(|(_, template)| template.role == Role::TiedDef)
+        {
             let (written, read) = (self.registers[def], self.registers[usize::from(template.constraint)]);
             if written.zip(read).is_some_and(|(written, read)| written != read) {
                 return None;
@@ -185,7 +207,8 @@ impl Binder {
             self.registers[usize::from(template.constraint)] = written.or(read);
         }
         let is_register = |role| role != Role::UseOrMemory || self.found.memory.is_none();
-        let registers = self.registers.iter().zip(templates).filter(|(_, template)| is_register(template.role));
+        let registers =
+            self.registers.iter().zip(templates).filter(|(_, template)| is_register(template.role));
         self.found.registers = registers.map(|(&register, _)| register).collect::<Option<_>>()?;
         Some(self.found)
     }

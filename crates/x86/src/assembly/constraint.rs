@@ -82,13 +82,16 @@ pub(super) enum Choice {
 pub(super) fn parse(text: &str) -> Result<Constraints<'_>> {
     let mut constraints = Constraints { operands: Vec::new(), clobbers: Vec::new() };
     if text.split(',').count() > MAX_CONSTRAINTS {
-        return Err(Error::unsupported(format_args!("inline assembly with over {MAX_CONSTRAINTS} constraints")));
+        return Err(Error::unsupported(format_args!(
+            "inline assembly with over {MAX_CONSTRAINTS} constraints"
+        )));
     }
     for text in text.split(',').filter(|text| !text.is_empty()) {
         match text.strip_prefix('~') {
             Some(name) => constraints.clobbers.push(name.trim_matches(['{', '}'])),
             None => constraints.operands.push(
-                Constraint::parse(text).ok_or_else(|| Error::invalid(format_args!("the constraint `{text}` is malformed")))?,
+                Constraint::parse(text)
+                    .ok_or_else(|| Error::invalid(format_args!("the constraint `{text}` is malformed")))?,
             ),
         }
     }
@@ -138,31 +141,50 @@ impl<'c> Constraint<'c> {
 
     /// The best place for `subject`. An operand that is in memory already stays there unless it `needs_value`,
     /// and one in a register goes there only if registers are `scarce`.
-    pub(super) fn choose(&self, alternative: usize, subject: Subject, needs_value: bool, scarce: bool) -> Option<Choice> {
+    pub(super) fn choose(
+        &self,
+        alternative: usize,
+        subject: Subject,
+        needs_value: bool,
+        scarce: bool,
+    ) -> Option<Choice> {
         if let Some(output) = self.tie(alternative) {
             return Some(Choice::Tied(output));
         }
         let codes = self.codes(alternative);
-        let has = |letters: &str| codes.iter().any(|code| matches!(code, Code::Letters(one) if one.len() == 1 && letters.contains(one)));
+        let has = |letters: &str| {
+            codes
+                .iter()
+                .any(|code| matches!(code, Code::Letters(one) if one.len() == 1 && letters.contains(one)))
+        };
         let memory = (has("moV<>gX") && (self.is_indirect || !self.is_output)).then_some(Choice::Memory);
         let can_hold = self.is_output || !self.is_indirect;
         let register = codes.iter().find_map(|&code| self.register(code, subject)).filter(|_| can_hold);
         let constant = subject.constant.filter(|&constant| match constant {
             Constant::Number(number) => codes.iter().any(|&code| admits(code, number, subject.bits)),
             // Position-independent code has no immediate for an address, so a register is better.
-            Constant::Symbol(..) => has("X") || register.is_none() && (has("is") || codes.contains(&Code::Letters("Ws"))),
+            Constant::Symbol(..) => {
+                has("X") || register.is_none() && (has("is") || codes.contains(&Code::Letters("Ws")))
+            }
         });
-        let address = (has("p") && !self.is_output && !self.is_indirect && subject.bits == 64).then_some(Choice::Address);
+        let address = (has("p") && !self.is_output && !self.is_indirect && subject.bits == 64)
+            .then_some(Choice::Address);
         let prefers_memory = if self.is_indirect { !needs_value } else { scarce };
         let stored = if prefers_memory { memory.or(register) } else { register.or(memory) };
-        constant.map(|constant| Choice::Constant(unsigned_if(has("NLZ"), constant, subject.bits))).or(address).or(stored)
+        constant
+            .map(|constant| Choice::Constant(unsigned_if(has("NLZ"), constant, subject.bits)))
+            .or(address)
+            .or(stored)
     }
 
     fn register(&self, code: Code, subject: Subject) -> Option<Choice> {
         let kind = subject.class.map(Kind::of_class);
         let general = |class, register: Option<PReg>| match subject.bits {
             1..=64 if kind != Some(Kind::Stack) => Some(Choice::Register(class, register)),
-            128 if register.is_none() && subject.class.is_none() && subject.ty.is_none_or(|ty| !ty.is_vector()) => {
+            128 if register.is_none()
+                && subject.class.is_none()
+                && subject.ty.is_none_or(|ty| !ty.is_vector()) =>
+            {
                 Some(Choice::Pair([None; 2]))
             }
             _ => None,

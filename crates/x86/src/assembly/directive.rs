@@ -28,7 +28,9 @@ impl Parser<'_> {
             ".zero" | ".skip" | ".space" => self.fill(false),
             ".fill" => self.fill(true),
             ".p2align" => self.count(MAX_ALIGN_LOG2).and_then(|log2| self.align(1 << log2)),
-            ".align" | ".balign" => self.count(1 << MAX_ALIGN_LOG2).and_then(|bytes| self.align(bytes.max(1))),
+            ".align" | ".balign" => {
+                self.count(1 << MAX_ALIGN_LOG2).and_then(|bytes| self.align(bytes.max(1)))
+            }
             ".set" | ".equ" => self.assignment(","),
             ".rept" => self.count(MAX_BYTES).and_then(|count| self.start_repeat(count)),
             ".endr" => self.end_repeat(),
@@ -51,7 +53,9 @@ impl Parser<'_> {
 
     fn module_directive(&mut self, name: &str) -> Result<()> {
         match name {
-            ".globl" | ".global" => self.describe(|name| name.linkage = name.linkage.or(Some(Linkage::External))),
+            ".globl" | ".global" => {
+                self.describe(|name| name.linkage = name.linkage.or(Some(Linkage::External)))
+            }
             ".weak" => self.describe(|name| name.linkage = Some(Linkage::Weak)),
             ".local" => self.describe(|name| name.linkage = None),
             ".hidden" | ".internal" => self.describe(|name| name.visibility = Some(Visibility::Hidden)),
@@ -70,7 +74,8 @@ impl Parser<'_> {
                 self.section()
             }
             ".popsection" => {
-                let outer = self.section_stack.pop().ok_or_else(|| Error::invalid("no section was pushed"))?;
+                let outer =
+                    self.section_stack.pop().ok_or_else(|| Error::invalid("no section was pushed"))?;
                 (self.program.current, self.previous_section) = outer;
                 Ok(())
             }
@@ -86,7 +91,9 @@ impl Parser<'_> {
     fn text_up_to_comma(&mut self) -> String {
         let mut text = String::new();
         while !self.at_end() && !self.sees(",") {
-            if let Token::Word(part) | Token::Number(part) | Token::Text(part) | Token::Punctuation(part) = self.next() {
+            if let Token::Word(part) | Token::Number(part) | Token::Text(part) | Token::Punctuation(part) =
+                self.next()
+            {
                 text += part;
             }
         }
@@ -147,7 +154,11 @@ impl Parser<'_> {
         let is_code = self.program.sections[self.program.current].is_code;
         let fill = if is_code { stated.filter(|&fill| fill != NOP) } else { stated.or(Some(0)) };
         let limit = self.optional(|parser| parser.count(u32::MAX.into()))?.filter(|&limit| limit > 0);
-        self.program.pad(Padding { align: Align::covering(bytes), fill, limit: limit.map_or(u32::MAX, |limit| limit as u32) });
+        self.program.pad(Padding {
+            align: Align::covering(bytes),
+            fill,
+            limit: limit.map_or(u32::MAX, |limit| limit as u32),
+        });
         Ok(())
     }
 
@@ -171,11 +182,14 @@ impl Parser<'_> {
 
     fn enter(&mut self, name: String, flags: Option<&str>, group: Option<String>) -> Result<()> {
         let is_one_of = |stems: &[&str]| {
-            stems.iter().filter_map(|stem| name.strip_prefix(stem)).any(|rest| rest.is_empty() || rest.starts_with('.'))
+            stems
+                .iter()
+                .filter_map(|stem| name.strip_prefix(stem))
+                .any(|rest| rest.is_empty() || rest.starts_with('.'))
         };
         let is_code = flags.map_or(is_one_of(&[".text", ".init", ".fini"]), |flags| flags.contains('x'));
-        let is_writable =
-            flags.map_or(is_one_of(&[".data", ".bss", ".init_array", ".fini_array"]), |flags| flags.contains('w'));
+        let is_writable = flags
+            .map_or(is_one_of(&[".data", ".bss", ".init_array", ".fini_array"]), |flags| flags.contains('w'));
         if is_one_of(&[".tdata", ".tbss"]) || is_code && is_writable {
             return Err(Error::unsupported(format_args!("the section `{name}`")));
         }
@@ -203,7 +217,8 @@ impl Parser<'_> {
                 return Ok(());
             }
             ".cfi_offset" | ".cfi_rel_offset" => {
-                let (saved, at) = (self.dwarf_register()?, self.expect(",").and_then(|()| self.frame_offset())?);
+                let (saved, at) =
+                    (self.dwarf_register()?, self.expect(",").and_then(|()| self.frame_offset())?);
                 let offset = if name == ".cfi_offset" { at } else { at.wrapping_sub(offset) };
                 if offset % 8 != 0 {
                     return Err(Error::invalid("a register is saved at an offset that is no multiple of 8"));
@@ -211,9 +226,12 @@ impl Parser<'_> {
                 self.program.unwind(UnwindStep::Saved { register: saved, offset });
                 return Ok(());
             }
-            ".cfi_restore" => return self.dwarf_register().map(|saved| self.program.unwind(UnwindStep::Restored(saved))),
+            ".cfi_restore" => {
+                return self.dwarf_register().map(|saved| self.program.unwind(UnwindStep::Restored(saved)));
+            }
             ".cfi_def_cfa" => {
-                (register, offset) = (self.dwarf_register()?, self.expect(",").and_then(|()| self.frame_offset())?)
+                (register, offset) =
+                    (self.dwarf_register()?, self.expect(",").and_then(|()| self.frame_offset())?)
             }
             ".cfi_def_cfa_register" => register = self.dwarf_register()?,
             ".cfi_def_cfa_offset" => offset = self.frame_offset()?,

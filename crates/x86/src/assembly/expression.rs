@@ -70,7 +70,9 @@ impl Sum {
 
     fn scale(mut self, factor: i64) -> Option<Sum> {
         self.value = Value::number(self.value.as_number()?.wrapping_mul(factor));
-        self.registers.iter_mut().for_each(|(_, scale)| *scale = Some(scale.unwrap_or(1).wrapping_mul(factor)));
+        self.registers
+            .iter_mut()
+            .for_each(|(_, scale)| *scale = Some(scale.unwrap_or(1).wrapping_mul(factor)));
         Some(self)
     }
 
@@ -126,8 +128,9 @@ impl<'t> Parser<'t> {
         let Some((operators, tighter)) = levels.split_first() else { return self.unary() };
         let mut left = self.binary(tighter)?;
         // `8[rax]` is a sum, and so is `[rax][rbx]`.
-        while let Some(operator) =
-            operators.iter().find(|&&operator| self.eat(operator) || operator == "+" && self.is_intel && self.sees("["))
+        while let Some(operator) = operators
+            .iter()
+            .find(|&&operator| self.eat(operator) || operator == "+" && self.is_intel && self.sees("["))
         {
             left = left.combine(operator, self.binary(tighter)?).ok_or_else(|| bad_operands(operator))?;
             left.value = self.program.simplify(left.value);
@@ -137,7 +140,9 @@ impl<'t> Parser<'t> {
 
     fn unary(&mut self) -> Result<Sum> {
         if self.depth == MAX_NESTING {
-            return Err(Error::unsupported(format_args!("an expression nested more than {MAX_NESTING} deep")));
+            return Err(Error::unsupported(format_args!(
+                "an expression nested more than {MAX_NESTING} deep"
+            )));
         }
         self.depth += 1;
         let sum = if self.eat("+") {
@@ -185,7 +190,8 @@ impl<'t> Parser<'t> {
         if self.eat("@") {
             let suffix = self.word()?;
             let known = SUFFIXES.iter().find(|known| known.0.eq_ignore_ascii_case(suffix));
-            value.relocation = Some(known.ok_or_else(|| Error::unsupported(format_args!("the relocation `@{suffix}`")))?.1);
+            value.relocation =
+                Some(known.ok_or_else(|| Error::unsupported(format_args!("the relocation `@{suffix}`")))?.1);
         }
         Ok(self.program.simplify(value))
     }
@@ -204,6 +210,8 @@ impl<'t> Parser<'t> {
             _ => (text, 10),
         };
         let number = u64::from_str_radix(digits, radix);
-        number.map(|bits| Value::number(bits as i64)).map_err(|_| Error::invalid(format_args!("`{text}` is not a 64-bit number")))
+        number
+            .map(|bits| Value::number(bits as i64))
+            .map_err(|_| Error::invalid(format_args!("`{text}` is not a 64-bit number")))
     }
 }

@@ -123,10 +123,13 @@ impl Parser<'_> {
             .ok_or_else(|| Error::unsupported(format_args!("`{name}` with these operands")))?;
         keep_one_size(name, reading, &mut matches)?;
         // These few had their EVEX encoding first, so that is what their names mean.
-        let is_late_vex = |found: &Match| TABLES.variants[usize::from(found.inst.opcode.0)].needs.contains(feature::AVXVNNI);
+        let is_late_vex = |found: &Match| {
+            TABLES.variants[usize::from(found.inst.opcode.0)].needs.contains(feature::AVXVNNI)
+        };
         let encoded = matches.into_iter().map(|found| Ok((is_late_vex(&found) != wants_vex, encode(found)?)));
         let encoded = encoded.collect::<Result<Vec<_>>>()?;
-        let best = encoded.into_iter().min_by_key(|(is_unwanted, assembled)| (*is_unwanted, assembled.bytes.len()));
+        let best =
+            encoded.into_iter().min_by_key(|(is_unwanted, assembled)| (*is_unwanted, assembled.bytes.len()));
         let (_, mut assembled) = best.ok_or_else(|| Error::internal("no encoding is left"))?;
         assembled.expose_high_bytes(operands)?;
 
@@ -143,7 +146,8 @@ impl Parser<'_> {
 
 /// Leaves the matches whose memory operand has the size that the text means.
 fn keep_one_size(name: &str, reading: &Reading, matches: &mut Vec<Match>) -> Result<()> {
-    let size = |found: &Match| found.memory.map(|_| u16::from(TABLES.form(found.inst.opcode).memory_bytes) * 8);
+    let size =
+        |found: &Match| found.memory.map(|_| u16::from(TABLES.form(found.inst.opcode).memory_bytes) * 8);
     if matches.iter().any(|found| size(found) == reading.bits) {
         matches.retain(|found| size(found) == reading.bits);
     }
@@ -214,11 +218,19 @@ impl Assembled {
             Operand::Register(register) if register.bits == 8 => Some(register),
             _ => None,
         });
-        let Some(high) = registers.clone().find(|register| register.kind == Kind::HighByte) else { return Ok(()) };
-        let is_prefix = |byte: &u8| matches!(*byte, OPERAND_SIZE | ADDRESS_SIZE | 0xF2 | 0xF3) || SEGMENT_PREFIXES.contains(byte);
+        let Some(high) = registers.clone().find(|register| register.kind == Kind::HighByte) else {
+            return Ok(());
+        };
+        let is_prefix = |byte: &u8| {
+            matches!(*byte, OPERAND_SIZE | ADDRESS_SIZE | 0xF2 | 0xF3) || SEGMENT_PREFIXES.contains(byte)
+        };
         let at = self.bytes.iter().take_while(|byte| is_prefix(byte)).count();
-        if self.bytes.get(at) != Some(&EMPTY_REX) || registers.into_iter().any(|register| register.number >= 4) {
-            return Err(Error::invalid(format_args!("`{high}` cannot stand in an instruction with a REX prefix")));
+        if self.bytes.get(at) != Some(&EMPTY_REX)
+            || registers.into_iter().any(|register| register.number >= 4)
+        {
+            return Err(Error::invalid(format_args!(
+                "`{high}` cannot stand in an instruction with a REX prefix"
+            )));
         }
         self.bytes.remove(at);
         self.fields.iter_mut().for_each(|field| field.0 -= 1);

@@ -19,7 +19,8 @@ pub(super) enum Token<'t> {
 pub(super) fn tokenize(text: &str) -> Result<Vec<(Token<'_>, usize)>> {
     let (mut tokens, mut at) = (Vec::new(), 0);
     while at < text.len() {
-        let (token, length) = next_token(&text[at..]).map_err(|problem| Error::invalid(place(text, at, problem)))?;
+        let (token, length) =
+            next_token(&text[at..]).map_err(|problem| Error::invalid(place(text, at, problem)))?;
         tokens.extend(token.map(|token| (token, at)));
         at += length;
     }

@@ -34,7 +34,8 @@ pub(crate) fn inline_assembly(s: &mut Selector, inst: Value) {
 
 fn select(s: &mut Selector, inst: Value) -> Result<()> {
     let source = s.function.as_const(s.operand(inst, 0)).unwrap_or(-1) as usize;
-    let asm = s.function.inline_asm.get(source).ok_or_else(|| Error::invalid("inline assembly has no text"))?;
+    let asm =
+        s.function.inline_asm.get(source).ok_or_else(|| Error::invalid("inline assembly has no text"))?;
     // Rust's statements may push unless they say otherwise, so nothing may lie below the stack pointer.
     s.state.makes_calls |= asm.align_stack && !s.function.attributes.flags.contains(FunctionFlags::NAKED);
     let text = asm.constraints.clone();
@@ -65,13 +66,19 @@ fn select(s: &mut Selector, inst: Value) -> Result<()> {
 }
 
 /// An output without an address takes the next result, and any other operand the next argument.
-fn pair_with_values<'c>(s: &Selector, inst: Value, constraints: Vec<Constraint<'c>>) -> Result<Vec<AsmOperand<'c>>> {
-    let mismatch = || Error::invalid("the constraints of inline assembly do not match its operands and results");
+fn pair_with_values<'c>(
+    s: &Selector,
+    inst: Value,
+    constraints: Vec<Constraint<'c>>,
+) -> Result<Vec<AsmOperand<'c>>> {
+    let mismatch =
+        || Error::invalid("the constraints of inline assembly do not match its operands and results");
     let signature = &s.function.call_site(inst).signature;
     if signature.params.iter().any(|param| param.flags.contains(ParamFlags::FIELD)) {
         return Err(Error::unsupported("an aggregate as an input of inline assembly"));
     }
-    let (mut params, mut arguments) = (signature.params.iter(), s.function.operands(inst)[1..].iter().copied());
+    let (mut params, mut arguments) =
+        (signature.params.iter(), s.function.operands(inst)[1..].iter().copied());
     let (mut outputs, mut results) = (signature.results.iter(), s.function.results(inst));
     let mut operands = Vec::new();
     for constraint in constraints {
@@ -80,9 +87,13 @@ fn pair_with_values<'c>(s: &Selector, inst: Value, constraints: Vec<Constraint<'
         let values: &mut dyn Iterator<Item = Value> = if is_result { &mut results } else { &mut arguments };
         let parts: SmallVec<[Value; 2]> = values.take(param.parts as usize).collect();
         let subject = match parts[..] {
-            [_] if constraint.is_indirect && param.ty.bits() == 64 && !param.ty.is_vector() => {
-                Subject { bits: param.bytes.saturating_mul(8), class: None, ty: None, constant: None, is_unused: false }
-            }
+            [_] if constraint.is_indirect && param.ty.bits() == 64 && !param.ty.is_vector() => Subject {
+                bits: param.bytes.saturating_mul(8),
+                class: None,
+                ty: None,
+                constant: None,
+                is_unused: false,
+            },
             [first, ref rest @ ..] if !constraint.is_indirect => Subject {
                 bits: param.ty.bits(),
                 class: rest.is_empty().then(|| s.class_of(first)),
@@ -127,7 +138,8 @@ fn choose(operands: &[AsmOperand], is_crowded: bool) -> Result<Vec<Choice>> {
         operands.iter().enumerate().map(choose_one).collect::<Result<Vec<_>>>()
     };
     let alternatives = operands.iter().map(|operand| operand.constraint.alternatives()).max().unwrap_or(1);
-    attempt(0).or_else(|error| (1..alternatives).find_map(|alternative| attempt(alternative).ok()).ok_or(error))
+    attempt(0)
+        .or_else(|error| (1..alternatives).find_map(|alternative| attempt(alternative).ok()).ok_or(error))
 }
 
 fn unsuitable(operand: &AsmOperand) -> Error {
@@ -177,10 +189,12 @@ impl Lowering<'_, '_, '_> {
 
     fn in_registers(&mut self, number: usize, class: ClassId, registers: &[Option<PReg>]) -> Binding {
         let AsmOperand { constraint, parts, subject, .. } = &self.operands[number];
-        let first = if constraint.is_output { Slot::Def(self.defs.len()) } else { Slot::Use(self.uses.len()) };
+        let first =
+            if constraint.is_output { Slot::Def(self.defs.len()) } else { Slot::Use(self.uses.len()) };
         for (at, &register) in registers.iter().enumerate() {
             if constraint.is_output {
-                let result = self.s.new_reg(if Kind::of_class(class) == Kind::General { class::GPR } else { class });
+                let result =
+                    self.s.new_reg(if Kind::of_class(class) == Kind::General { class::GPR } else { class });
                 self.results[number].push((result, self.defs.len()));
                 let role = if constraint.is_early { Role::EarlyDef } else { Role::Def };
                 self.defs.push(constrained(result, role, class, register));
@@ -235,7 +249,12 @@ impl Lowering<'_, '_, '_> {
             self.uses.push(constrained(register?, Role::Use, class::GPR, None));
             Some(Slot::Use(self.uses.len() - 1))
         });
-        Binding::Memory { anchor, rest: Location { scale, qualifier, offset, ..Location::default() }, base, index }
+        Binding::Memory {
+            anchor,
+            rest: Location { scale, qualifier, offset, ..Location::default() },
+            base,
+            index,
+        }
     }
 
     /// Puts `input` where operand number `output` is.
@@ -247,20 +266,28 @@ impl Lowering<'_, '_, '_> {
                 return (input.parts == written.parts).then_some(self.bindings[output]);
             }
             Choice::Memory => {
-                let stored: u32 = input.parts.iter().map(|&part| self.s.function.ty(part).store_bytes()).sum();
+                let stored: u32 =
+                    input.parts.iter().map(|&part| self.s.function.ty(part).store_bytes()).sum();
                 let room = Some(written.subject.bits / 8).filter(|&bytes| bytes != 0).unwrap_or(stored);
                 let address = self.addresses[output].filter(|_| stored <= room)?;
                 self.store_parts(input, address);
                 return Some(self.bindings[output]);
             }
-            Choice::Stack(_) => return input.subject.ty.filter(|ty| ty.is_float() && !ty.is_vector()).map(|_| self.bindings[output]),
+            Choice::Stack(_) => {
+                return input
+                    .subject
+                    .ty
+                    .filter(|ty| ty.is_float() && !ty.is_vector())
+                    .map(|_| self.bindings[output]);
+            }
             _ if input.constraint.is_indirect || kind == Some(Kind::Stack) => return None,
             _ if input.parts.len() != self.results[output].len() => return None,
             _ => {}
         }
         for (&part, (_, def)) in input.parts.iter().zip(self.results[output].clone()) {
             let (class, register) = (self.defs[def].class, self.defs[def].fixed());
-            let is_too_wide = self.s.function.ty(part).bits().min(input.subject.bits) > 8 * u32::from(TABLES.registers.class(class).bytes);
+            let is_too_wide = self.s.function.ty(part).bits().min(input.subject.bits)
+                > 8 * u32::from(TABLES.registers.class(class).bytes);
             if is_too_wide || self.defs[def].role == Role::TiedDef {
                 return None;
             }
@@ -301,14 +328,21 @@ impl Lowering<'_, '_, '_> {
         inputs.sort_unstable();
         outputs.sort_unstable();
         let is_dense = |(at, position): (u8, u8)| position == at || position == u8::MAX && at < 8;
-        if !(0..).zip(inputs.iter().map(|input| input.0)).chain((0..).zip(outputs.iter().copied())).all(is_dense) {
-            return Err(Error::invalid("the x87 operands of inline assembly do not lie together at the top of the stack"));
+        if !(0..)
+            .zip(inputs.iter().map(|input| input.0))
+            .chain((0..).zip(outputs.iter().copied()))
+            .all(is_dense)
+        {
+            return Err(Error::invalid(
+                "the x87 operands of inline assembly do not lie together at the top of the stack",
+            ));
         }
         let mut left = 0;
         for (at, &(position, number)) in inputs.iter().enumerate().rev() {
             rules::push_x87(self.s, self.operands[number].parts[0]);
             self.bindings[number] = Binding::Stack(at as u8);
-            left += usize::from(!outputs.contains(&position) && !clobbers.contains(&Register::stack(position)));
+            left +=
+                usize::from(!outputs.contains(&position) && !clobbers.contains(&Register::stack(position)));
         }
         Ok(left)
     }
@@ -320,18 +354,25 @@ impl Lowering<'_, '_, '_> {
         if written.len() != count(&self.defs) || read.len() != count(&self.uses) {
             return Err(Error::invalid("two operands of inline assembly ask for one register"));
         }
-        let discarded = self.choices.iter().filter_map(|choice| if let Choice::Discarded(register) = choice { *register } else { None });
-        let clobbered: RegSet = clobbers.iter().filter_map(|register| register.physical()).chain(discarded).collect();
+        let discarded = self
+            .choices
+            .iter()
+            .filter_map(|choice| if let Choice::Discarded(register) = choice { *register } else { None });
+        let clobbered: RegSet =
+            clobbers.iter().filter_map(|register| register.physical()).chain(discarded).collect();
         // No other operand may be in a clobbered register, which is just what an early def ensures.
         for register in (clobbered - written - RegSet::only(reg::RSP)).iter() {
             let holds = |class: &ClassId| TABLES.registers.class(*class).registers.contains(register);
-            let class = (0..TABLES.registers.classes.len() as u8).map(ClassId).find(holds).unwrap_or(class::GPR);
+            let class =
+                (0..TABLES.registers.classes.len() as u8).map(ClassId).find(holds).unwrap_or(class::GPR);
             let scratch = self.s.new_reg(class);
             self.defs.push(constrained(scratch, Role::EarlyDef, class, Some(register)));
         }
         let defs = self.defs.len();
         if defs + self.uses.len() > MAX_REGISTER_OPERANDS {
-            return Err(Error::unsupported(format_args!("inline assembly with over {MAX_REGISTER_OPERANDS} registers")));
+            return Err(Error::unsupported(format_args!(
+                "inline assembly with over {MAX_REGISTER_OPERANDS} registers"
+            )));
         }
         for def in &mut self.defs {
             match def.fixed() {
@@ -341,7 +382,12 @@ impl Lowering<'_, '_, '_> {
             }
         }
         self.s.state.assembly_registers |= written | read | clobbered;
-        self.s.emit_operands(op::INLINE_ASSEMBLY, &[&self.defs[..], &self.uses].concat(), None, RegSet::EMPTY);
+        self.s.emit_operands(
+            op::INLINE_ASSEMBLY,
+            &[&self.defs[..], &self.uses].concat(),
+            None,
+            RegSet::EMPTY,
+        );
         self.s.set_immediate(self.s.state.assembly.len() as i64);
         self.s.state.assembly.push(Statement { source, bindings: std::mem::take(&mut self.bindings), defs });
         Ok(())
@@ -355,7 +401,8 @@ impl Lowering<'_, '_, '_> {
                 self.results[number].push((rules::truth_of(self.s, condition.into()), 0));
             }
         }
-        let mut order: Vec<_> = (0..self.operands.len()).filter(|&at| self.operands[at].constraint.is_output).collect();
+        let mut order: Vec<_> =
+            (0..self.operands.len()).filter(|&at| self.operands[at].constraint.is_output).collect();
         order.sort_by_key(|&at| if let Choice::Stack(position) = self.choices[at] { position } else { None });
         for number in order {
             let operand = &self.operands[number];
@@ -374,7 +421,8 @@ impl Lowering<'_, '_, '_> {
                 } else {
                     let part = operand.parts[at];
                     let register = self.cross(register, class, self.s.class_of(part));
-                    let register = if operand.subject.bits == 1 { rules::low_bit(self.s, register) } else { register };
+                    let register =
+                        if operand.subject.bits == 1 { rules::low_bit(self.s, register) } else { register };
                     self.s.define(part, register);
                 }
             }
@@ -386,12 +434,18 @@ impl Lowering<'_, '_, '_> {
     fn store_output(&mut self, number: usize, register: Reg, class: ClassId, at: usize) -> Result<()> {
         let operand = &self.operands[number];
         let tied = self.choices.iter().position(|&choice| choice == Choice::Tied(number));
-        let bits = Some(operand.subject.bits).filter(|&bits| bits != 0).or(tied.map(|input| self.operands[input].subject.bits));
+        let bits = Some(operand.subject.bits)
+            .filter(|&bits| bits != 0)
+            .or(tied.map(|input| self.operands[input].subject.bits));
         let mut address = hooks::match_address(self.s, operand.parts[0]);
         address.offset = address.offset.wrapping_add(8 * at as i32);
         match (Kind::of_class(class), bits.unwrap_or(0).div_ceil(8)) {
-            (Kind::General, bytes @ (1 | 2 | 4 | 8 | 16)) => rules::store_general(self.s, bytes.min(8).into(), register, address),
-            (Kind::Vector, bytes @ (4 | 8 | 16)) => rules::store_low_lanes(self.s, bytes.into(), register, address),
+            (Kind::General, bytes @ (1 | 2 | 4 | 8 | 16)) => {
+                rules::store_general(self.s, bytes.min(8).into(), register, address)
+            }
+            (Kind::Vector, bytes @ (4 | 8 | 16)) => {
+                rules::store_low_lanes(self.s, bytes.into(), register, address)
+            }
             _ => return Err(unsuitable(operand)),
         }
         Ok(())

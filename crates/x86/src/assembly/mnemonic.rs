@@ -64,9 +64,9 @@ const CONDITION_SYNONYMS: [(&str, &str); 14] = [
 
 /// The predicates of `cmpps` and its kin, by their immediate.
 const PREDICATES: [&str; 32] = [
-    "eq", "lt", "le", "unord", "neq", "nlt", "nle", "ord", "eq_uq", "nge", "ngt", "false", "neq_oq", "ge", "gt",
-    "true", "eq_os", "lt_oq", "le_oq", "unord_s", "neq_us", "nlt_uq", "nle_uq", "ord_s", "eq_us", "nge_uq",
-    "ngt_uq", "false_os", "neq_os", "ge_oq", "gt_oq", "true_us",
+    "eq", "lt", "le", "unord", "neq", "nlt", "nle", "ord", "eq_uq", "nge", "ngt", "false", "neq_oq", "ge",
+    "gt", "true", "eq_os", "lt_oq", "le_oq", "unord_s", "neq_us", "nlt_uq", "nle_uq", "ord_s", "eq_us",
+    "nge_uq", "ngt_uq", "false_os", "neq_os", "ge_oq", "gt_oq", "true_us",
 ];
 
 type Suffixes = &'static [(&'static str, u16)];
@@ -106,7 +106,9 @@ pub(super) fn readings(name: &str, operands: &[Operand], is_intel: bool) -> Vec<
             _ => INTEGER_SUFFIXES,
         };
         readings.extend(suffixed(suffixes).map(|(stem, bits)| Reading { bits, ..plain(stem) }));
-        readings.extend(suffixed(VECTOR_SUFFIXES).map(|(stem, source_bits)| Reading { source_bits, ..plain(stem) }));
+        readings.extend(
+            suffixed(VECTOR_SUFFIXES).map(|(stem, source_bits)| Reading { source_bits, ..plain(stem) }),
+        );
     }
     readings.iter_mut().for_each(|reading| reading.normalize(is_intel));
     readings.retain(|reading| catalog::has_mnemonic(&reading.mnemonic));
@@ -118,11 +120,14 @@ pub(super) fn readings(name: &str, operands: &[Operand], is_intel: bool) -> Vec<
 impl Reading {
     /// Turns the name into the rule files' own, and adds the operands that it implies.
     fn normalize(&mut self, is_intel: bool) {
-        if let Some(pair) = SYNONYMS.iter().find(|pair| pair.0 == self.mnemonic) {
+        // With operands, `movsl` is the extension.
+        let is_extension = self.mnemonic == "movsl" && !self.operands.is_empty();
+        if let Some(pair) = SYNONYMS.iter().find(|pair| pair.0 == self.mnemonic && !is_extension) {
             self.mnemonic = pair.1.to_owned();
         }
         let name = &*self.mnemonic.clone();
-        let conditional = ["set", "cmov"].into_iter().find_map(|stem| Some((stem, condition(name.strip_prefix(stem)?)?)));
+        let conditional =
+            ["set", "cmov"].into_iter().find_map(|stem| Some((stem, condition(name.strip_prefix(stem)?)?)));
         let extension = INTEGER_SUFFIXES[..3].iter().find_map(|&(suffix, bits)| {
             let stem = name.strip_suffix(suffix).map(|stem| stem.trim_end_matches('x'));
             Some((stem.filter(|stem| matches!(*stem, "movs" | "movz") && !self.operands.is_empty())?, bits))
@@ -150,8 +155,8 @@ impl Reading {
 
     fn normalize_x87(&mut self, is_intel: bool) {
         let [top, below] = [0, 1].map(|number| Operand::Register(Register::stack(number)));
-        let pops = self.mnemonic.ends_with('p');
-        let stem = self.mnemonic.trim_end_matches('p');
+        let (pops, stem) =
+            self.mnemonic.strip_suffix('p').map_or((false, &*self.mnemonic), |stem| (true, stem));
         let (is_reversed, stem) = stem.strip_suffix('r').map_or((false, stem), |stem| (true, stem));
         match (stem, &self.operands[..]) {
             ("fadd" | "fmul" | "fsub" | "fdiv", []) if pops => self.operands = vec![below, top],
@@ -159,14 +164,17 @@ impl Reading {
                 self.operands = if pops { vec![only, top] } else { vec![top, only] }
             }
             ("fxch" | "fcom" | "fucom", []) => self.operands = vec![below],
-            ("fcomi" | "fucomi", [] | [_]) => self.operands = vec![top, *self.operands.first().unwrap_or(&below)],
+            ("fcomi" | "fucomi", [] | [_]) => {
+                self.operands = vec![top, *self.operands.first().unwrap_or(&below)]
+            }
             ("fnstsw", []) => self.operands = vec![Operand::Register(Register::general(0, 16))],
             _ => {}
         }
         // AT&T syntax swaps the plain and the reversed operation where the result goes below the top.
         let goes_below = pops || matches!(self.operands[..], [destination, _] if destination != top);
         if !is_intel && goes_below && matches!(stem, "fsub" | "fdiv") {
-            self.mnemonic = format!("{stem}{}{}", if is_reversed { "" } else { "r" }, if pops { "p" } else { "" });
+            self.mnemonic =
+                format!("{stem}{}{}", if is_reversed { "" } else { "r" }, if pops { "p" } else { "" });
         }
     }
 

@@ -8,10 +8,11 @@ use super::parser::Parser;
 use super::program::Value;
 use super::register::{Kind, Register};
 
-const SIZES: [(&str, u16); 9] = [
+const SIZES: [(&str, u16); 10] = [
     ("byte", 8),
     ("word", 16),
     ("dword", 32),
+    ("fword", 48),
     ("qword", 64),
     ("tbyte", 80),
     ("xword", 80),
@@ -49,7 +50,8 @@ impl Parser<'_> {
     /// The rest of the statement, destination first.
     pub(super) fn operands(&mut self) -> Result<Vec<Operand>> {
         let mut groups = self.list(|parser| {
-            let mut group = vec![if parser.is_intel { parser.intel_operand() } else { parser.att_operand() }?];
+            let mut group =
+                vec![if parser.is_intel { parser.intel_operand() } else { parser.att_operand() }?];
             while parser.eat("{") {
                 group.push(parser.decoration()?);
                 parser.expect("}")?;
@@ -69,19 +71,23 @@ impl Parser<'_> {
                 mask @ Register { kind: Kind::Mask, number: 1.., .. } => Ok(Operand::Mask(mask)),
                 other => Err(Error::invalid(format_args!("`{other}` cannot be a write mask"))),
             },
-            Token::Word(text) | Token::Number(text) => Err(Error::unsupported(format_args!("the decoration `{{{text}}}`"))),
+            Token::Word(text) | Token::Number(text) => {
+                Err(Error::unsupported(format_args!("the decoration `{{{text}}}`")))
+            }
             _ => Err(self.unexpected("a mask")),
         }
     }
 
     pub(super) fn sees_register(&self) -> bool {
-        self.sees("%") || self.is_intel && matches!(self.peek(), Token::Word(word) if Register::named(word).is_some())
+        self.sees("%")
+            || self.is_intel && matches!(self.peek(), Token::Word(word) if Register::named(word).is_some())
     }
 
     pub(super) fn register(&mut self) -> Result<Register> {
         self.eat("%");
         let name = self.word()?;
-        let mut register = Register::named(name).ok_or_else(|| Error::unsupported(format_args!("the register `{name}`")))?;
+        let mut register =
+            Register::named(name).ok_or_else(|| Error::unsupported(format_args!("the register `{name}`")))?;
         if register.kind == Kind::Stack && self.eat("(") {
             register.number = self.count(7)? as u8;
             self.expect(")")?;
@@ -112,7 +118,10 @@ impl Parser<'_> {
             memory.displacement = self.value()?;
         }
         if !self.eat("(") {
-            return Ok(Operand::Memory(Memory { is_bare: !is_indirect && memory.segment.is_none(), ..memory }));
+            return Ok(Operand::Memory(Memory {
+                is_bare: !is_indirect && memory.segment.is_none(),
+                ..memory
+            }));
         }
         memory.base = self.sees_register().then(|| self.register()).transpose()?;
         if self.eat(",") {
@@ -130,7 +139,8 @@ impl Parser<'_> {
             return self.value().map(Operand::Immediate);
         }
         let is_sized = matches!(self.peek_at(1), Token::Word(word) if word.eq_ignore_ascii_case("ptr"));
-        let bits = SIZES.iter().find(|size| is_sized && self.eat(size.0) && self.eat("ptr")).map(|size| size.1);
+        let bits =
+            SIZES.iter().find(|size| is_sized && self.eat(size.0) && self.eat("ptr")).map(|size| size.1);
         // A hint that says nothing, since every jump is made as short as it can be.
         if matches!(self.peek_at(1), Token::Word(_) | Token::Number(_)) {
             self.eat("short");
@@ -139,13 +149,18 @@ impl Parser<'_> {
         let Sum { value, mut registers, is_bracketed } = self.sum()?;
         let is_bare = !is_bracketed && bits.is_none() && segment.is_none();
         match registers[..] {
-            [(register, None)] if is_bare && value == Value::default() => return Ok(Operand::Register(register)),
-            [] if is_bare && (value.plus.is_none() || value.minus.is_some()) => return Ok(Operand::Immediate(value)),
+            [(register, None)] if is_bare && value == Value::default() => {
+                return Ok(Operand::Register(register));
+            }
+            [] if is_bare && (value.plus.is_none() || value.minus.is_some()) => {
+                return Ok(Operand::Immediate(value));
+            }
             [_, ..] if !is_bracketed => return Err(bad_address()),
             _ => {}
         }
         // The stack pointer can only be the base, and a vector only the index.
-        let is_index = |(register, factor): &(Register, Option<i64>)| factor.is_some() || register.kind == Kind::Vector;
+        let is_index =
+            |(register, factor): &(Register, Option<i64>)| factor.is_some() || register.kind == Kind::Vector;
         registers.sort_by_key(|entry| (is_index(entry), entry.0.number != Register::STACK_POINTER.number));
         let (base, index) = match registers[..] {
             [only] if is_index(&only) => (None, Some(only)),

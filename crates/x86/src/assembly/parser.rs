@@ -63,7 +63,9 @@ pub(super) fn parse(text: &str, program: Program, scope: Scope, is_intel: bool) 
         return Err(Error::invalid("a `.rept` in assembly has no `.endr`"));
     }
     match parser.numbered_labels.iter().filter(|(_, [_, next])| next.is_some()).map(|entry| entry.0).min() {
-        Some(number) => Err(Error::invalid(format_args!("no label `{number}` follows `{number}f` in assembly"))),
+        Some(number) => {
+            Err(Error::invalid(format_args!("no label `{number}` follows `{number}f` in assembly")))
+        }
         None => Ok(parser.program),
     }
 }
@@ -203,7 +205,9 @@ impl<'t> Parser<'t> {
 
     /// A symbol's name, which may be quoted.
     pub(super) fn name(&mut self) -> Result<NameId> {
-        if let Token::Text(text) = self.peek() && !text.is_empty() {
+        if let Token::Text(text) = self.peek()
+            && !text.is_empty()
+        {
             self.next();
             return Ok(self.program.name(&String::from_utf8_lossy(&lex::unescape(text))));
         }

@@ -89,7 +89,12 @@ pub(super) enum Usage {
 enum Item {
     Bytes(Vec<u8>),
     Label(NameId),
-    Field { at: Mark, bytes: usize, value: Value, usage: Usage },
+    Field {
+        at: Mark,
+        bytes: usize,
+        value: Value,
+        usage: Usage,
+    },
     /// A jump of one of [`Branches`]' kinds.
     Branch(u32, Value),
     Padding(Padding),
@@ -148,10 +153,11 @@ impl Program {
 
     /// Goes on in the section with this name and group, which is `section` if there is none yet.
     pub(super) fn enter(&mut self, section: Section) {
-        self.current = *self.section_numbers.entry((section.name.clone(), section.group.clone())).or_insert_with(|| {
-            self.sections.push(section);
-            self.sections.len() - 1
-        });
+        self.current =
+            *self.section_numbers.entry((section.name.clone(), section.group.clone())).or_insert_with(|| {
+                self.sections.push(section);
+                self.sections.len() - 1
+            });
     }
 
     pub(super) fn name(&mut self, text: &str) -> NameId {
@@ -252,14 +258,17 @@ impl Program {
         link: &mut dyn FnMut(&mut Assembler, NameId) -> Result<RelocTarget>,
     ) -> Result<FxHashMap<NameId, Label>> {
         let items = &self.sections[section].items;
-        let own_names = items.iter().filter_map(|item| if let Item::Label(name) = item { Some(*name) } else { None });
+        let own_names =
+            items.iter().filter_map(|item| if let Item::Label(name) = item { Some(*name) } else { None });
         let labels = own_names.map(|name| (name, asm.new_label())).collect();
         let mut writer = Writer { program: self, asm, labels, link };
         for item in items {
             match *item {
                 Item::Bytes(ref bytes) => writer.asm.put(bytes),
                 Item::Label(name) => writer.asm.bind(writer.labels[&name]),
-                Item::Field { at, bytes, value, usage } => writer.field(at, bytes, self.simplify(value), usage)?,
+                Item::Field { at, bytes, value, usage } => {
+                    writer.field(at, bytes, self.simplify(value), usage)?
+                }
                 Item::Branch(kind, target) => writer.branch(kind, self.simplify(target))?,
                 Item::Padding(padding) => writer.asm.pad(padding),
                 Item::Unwind(step) => writer.asm.unwind(step),
@@ -289,7 +298,8 @@ impl Writer<'_> {
     }
 
     fn branch(&mut self, kind: u32, target: Value) -> Result<()> {
-        if let Some(label) = self.own_label(target).filter(|_| target.constant == 0 && target.minus.is_none()) {
+        if let Some(label) = self.own_label(target).filter(|_| target.constant == 0 && target.minus.is_none())
+        {
             self.asm.branch(kind, label);
             return Ok(());
         }
@@ -334,8 +344,16 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn relocation(&self, at: Mark, bytes: usize, value: Value, usage: Usage, trailing: Option<i64>) -> Result<(u32, i64)> {
-        let (absolute, relative) = (X86::ELF.absolute[bytes.ilog2() as usize], X86::ELF.relative[bytes.ilog2() as usize]);
+    fn relocation(
+        &self,
+        at: Mark,
+        bytes: usize,
+        value: Value,
+        usage: Usage,
+        trailing: Option<i64>,
+    ) -> Result<(u32, i64)> {
+        let (absolute, relative) =
+            (X86::ELF.absolute[bytes.ilog2() as usize], X86::ELF.relative[bytes.ilog2() as usize]);
         let behind = self.program.mark(value.minus).and_then(|origin| at.distance_from(origin));
         let (usual, shift) = match (value.minus, behind, trailing) {
             (None, _, Some(_)) if usage == Usage::Transfer && bytes == 4 => (reloc::PLT32, -4),

@@ -115,7 +115,8 @@ impl Kind {
 impl fmt::Display for Register {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Register { kind, number, bits } = *self;
-        let numbered = NUMBERED.into_iter().find(|row| (row.2, row.3) == (kind, bits) && row.4.contains(&number));
+        let numbered =
+            NUMBERED.into_iter().find(|row| (row.2, row.3) == (kind, bits) && row.4.contains(&number));
         let at = usize::from(number);
         match (numbered, kind, bits) {
             (Some((prefix, suffix, ..)), ..) => write!(f, "{prefix}{number}{suffix}"),

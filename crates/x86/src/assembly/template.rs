@@ -29,7 +29,12 @@ pub(super) enum Binding {
     /// A position on the x87 stack.
     Stack(u8),
     /// The address `anchor + rest + base + index`.
-    Memory { anchor: Anchor, rest: Location, base: Option<Slot>, index: Option<Slot> },
+    Memory {
+        anchor: Anchor,
+        rest: Location,
+        base: Option<Slot>,
+        index: Option<Slot>,
+    },
     Number(i64),
     Symbol(Symbol, i64),
     /// A condition in the flags, which has no text.
@@ -53,8 +58,13 @@ impl Statement {
         if source.template.is_empty() {
             return Ok(());
         }
-        let mut filler =
-            Filler { statement: self, operands, is_intel: source.intel, text: String::new(), program: Program::new() };
+        let mut filler = Filler {
+            statement: self,
+            operands,
+            is_intel: source.intel,
+            text: String::new(),
+            program: Program::new(),
+        };
         filler.fill(&source.template)?;
         let is_naked = out.function.attributes.flags.contains(FunctionFlags::NAKED);
         let scope = if is_naked { Scope::NakedFunction } else { Scope::Statement };
@@ -64,8 +74,12 @@ impl Statement {
             match program.names[name].meaning {
                 Meaning::Linked(target) => Ok(target),
                 Meaning::Undefined if !text.starts_with(".L") => Ok(asm.external(text.clone())),
-                Meaning::Label(_) => Err(Error::unsupported("the absolute address of a label in inline assembly")),
-                _ => Err(Error::invalid(format_args!("this statement of inline assembly does not define `{text}`"))),
+                Meaning::Label(_) => {
+                    Err(Error::unsupported("the absolute address of a label in inline assembly"))
+                }
+                _ => Err(Error::invalid(format_args!(
+                    "this statement of inline assembly does not define `{text}`"
+                ))),
             }
         });
         written.map(drop)
@@ -88,7 +102,8 @@ impl Filler<'_> {
         let mut rest = template;
         loop {
             let is_wanted = dialect.is_none_or(|dialect| dialect == usize::from(self.is_intel));
-            let (plain, escape) = rest.split_once('$').map_or((rest, None), |(plain, escape)| (plain, Some(escape)));
+            let (plain, escape) =
+                rest.split_once('$').map_or((rest, None), |(plain, escape)| (plain, Some(escape)));
             self.text += if is_wanted { plain } else { "" };
             let Some(escape) = escape else { return Ok(()) };
             let length = match escape.as_bytes() {
@@ -112,7 +127,9 @@ impl Filler<'_> {
                 "{:comment}" => self.text += "#",
                 "{:private}" => self.text += ".L",
                 _ => self.operand(reference.trim_matches(['{', '}'])).ok_or_else(|| {
-                    Error::invalid(format_args!("`${reference}` does not suit the operands of this inline assembly"))
+                    Error::invalid(format_args!(
+                        "`${reference}` does not suit the operands of this inline assembly"
+                    ))
                 })?,
             }
         }
@@ -130,14 +147,22 @@ impl Filler<'_> {
                 format!("{star}{}{register}", if modifier == "V" { "" } else { register_mark })
             }
             (Binding::Stack(position), "") => format!("{register_mark}{}", Register::stack(position)),
-            (Binding::Memory { anchor, rest, base, index }, "" | "a" | "b" | "h" | "w" | "k" | "q" | "H" | "P") => {
+            (
+                Binding::Memory { anchor, rest, base, index },
+                "" | "a" | "b" | "h" | "w" | "k" | "q" | "H" | "P",
+            ) => {
                 let [base, index] = [base, index].map(|slot| slot.map(|slot| self.encoding(slot)));
                 let offset = rest.offset.wrapping_add(if modifier == "H" { 8 } else { 0 });
-                self.memory(self.operands.anchored(anchor, Location { base, index, offset, ..rest }), modifier != "P")
+                self.memory(
+                    self.operands.anchored(anchor, Location { base, index, offset, ..rest }),
+                    modifier != "P",
+                )
             }
             (Binding::Number(number), "a" | "c" | "p" | "P") => number.to_string(),
             (Binding::Number(number), "n") => number.wrapping_neg().to_string(),
-            (Binding::Number(number), "" | "b" | "h" | "w" | "k" | "q") => format!("{immediate_mark}{number}"),
+            (Binding::Number(number), "" | "b" | "h" | "w" | "k" | "q") => {
+                format!("{immediate_mark}{number}")
+            }
             (Binding::Symbol(symbol, offset), "a") => {
                 let (target, offset) = (Some(RelocTarget::Symbol(symbol)), offset.try_into().ok()?);
                 self.memory(Location { target, offset, ..Location::default() }, true)
@@ -173,7 +198,8 @@ impl Filler<'_> {
 
     fn memory(&mut self, location: Location, may_be_relative: bool) -> String {
         let mark = if self.is_intel { "" } else { "%" };
-        let name = |number: Option<u8>| number.map(|number| format!("{mark}{}", Register::general(number, 64)));
+        let name =
+            |number: Option<u8>| number.map(|number| format!("{mark}{}", Register::general(number, 64)));
         let is_relative = location.target.is_some() && location.base.is_none() && may_be_relative;
         let base = name(location.base).or(is_relative.then(|| format!("{mark}rip")));
         let (index, scale) = (name(location.index), 1 << location.scale);
@@ -191,7 +217,9 @@ impl Filler<'_> {
             }
             (false, None, None) => write!(text, "{displacement}"),
             (false, Some(base), None) => write!(text, "{displacement}({base})"),
-            (false, base, Some(index)) => write!(text, "{displacement}({},{index},{scale})", base.unwrap_or_default()),
+            (false, base, Some(index)) => {
+                write!(text, "{displacement}({},{index},{scale})", base.unwrap_or_default())
+            }
         };
         text
     }
@@ -201,7 +229,9 @@ impl Filler<'_> {
 fn resize(register: Register, modifier: &str) -> Option<Register> {
     let bits = match (register.kind, modifier) {
         (_, "" | "c" | "A" | "P" | "V") => register.bits,
-        (Kind::General, "h") => return (register.number < 4).then_some(Register { kind: Kind::HighByte, bits: 8, ..register }),
+        (Kind::General, "h") => {
+            return (register.number < 4).then_some(Register { kind: Kind::HighByte, bits: 8, ..register });
+        }
         (Kind::General, "b") => 8,
         (Kind::General, "w") => 16,
         (Kind::General, "k") => 32,

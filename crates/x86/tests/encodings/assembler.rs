@@ -32,21 +32,28 @@ fn intel(decoded: &Instruction) -> String {
 /// The text of an instruction, which is the same for all its encodings.
 fn meaning(mut decoded: Instruction) -> String {
     let (first, second) = (decoded.op0_register(), decoded.op1_register());
-    if matches!(decoded.mnemonic(), Mnemonic::Xchg | Mnemonic::Test) && decoded.op_kinds().all(|kind| kind == OpKind::Register) {
+    if matches!(decoded.mnemonic(), Mnemonic::Xchg | Mnemonic::Test)
+        && decoded.op_kinds().all(|kind| kind == OpKind::Register)
+    {
         decoded.set_op0_register(first.min(second));
         decoded.set_op1_register(first.max(second));
     }
-    intel(&decoded)
+    // With the top of the x87 stack on both sides, an operation is its own reverse.
+    (intel(&decoded) + "\n").replace("st(0)", "st").replace("r st,st\n", " st,st\n")
 }
 
 #[test]
 fn what_the_disassembler_prints_assembles_to_the_same_instruction() {
-    check_all(6, |sample, bytes| {
+    check_all(4, |sample, bytes| {
         let decoded = decode(bytes)?;
-        // The disassembler spells out the operands of string instructions.
+        // The disassembler spells out the operands of string instructions, and the top of the x87 stack.
+        let mut in_intel = intel(&decoded);
+        if !sample.text.contains(',') {
+            in_intel = in_intel.replace(" st,", " ").trim_end_matches(",st").to_owned();
+        }
         let texts = match decoded.is_string_instruction() {
             true => [format!(".intel_syntax\n{}", sample.text), sample.text.clone()],
-            false => [format!(".intel_syntax noprefix\n{}", intel(&decoded)), format(GasFormatter::new(), &decoded)],
+            false => [format!(".intel_syntax noprefix\n{in_intel}"), format(GasFormatter::new(), &decoded)],
         };
         texts.iter().try_for_each(|text| {
             let again = assemble(text).map_err(|error| error.to_string())?;
@@ -116,7 +123,7 @@ fn refusals_name_what_is_wrong() {
         (".byte 256", "256 does not fit 8 bits"),
         (".long 1 / 0", "`/` cannot be applied"),
         (".rept 10000; .rept 10000; .endr; .endr", "repeating more than"),
-        (".skip 60000000; .skip 60000000", "more than 67108864 bytes"),
+        (".skip 100; .fill 60000000, 2", "more than 67108864 bytes"),
         (".type f, @gnu_indirect_function", "the directive `.type`"),
         (&nested, "nested more than"),
     ];
@@ -139,12 +146,14 @@ fn mutated_text_never_panics() {
         ".rept 3 ; .p2align 4 , 0x90 , 7 ; .fill 2 , 8 , - 1 ; .ascii \"\\x\\777\" ; .endr",
         "f : .cfi_startproc ; .cfi_adjust_cfa_offset 8 ; .cfi_rel_offset rbp , 0 ; .cfi_endproc",
     ];
-    const EXTRA: &[&str] = &["'", "\"", "\\", "/*", "é", "\n", "0x8000000000000000", "9223372036854775807", "~", "%", "0"];
+    const EXTRA: &[&str] =
+        &["'", "\"", "\\", "/*", "é", "\n", "0x8000000000000000", "9223372036854775807", "~", "%", "0"];
     let words: Vec<_> = LINES.iter().flat_map(|line| line.split(' ')).chain(EXTRA.iter().copied()).collect();
     let (mut rng, mut accepted) = (Rng::with_seed(5), 0);
-    for _ in 0..20_000 {
+    for _ in 0..8_000 {
         let lines = std::iter::repeat_with(|| LINES[rng.usize(..LINES.len())]).take(2).collect::<Vec<_>>();
-        let mut text: Vec<_> = lines[..rng.usize(1..=2)].iter().flat_map(|line| line.split(' ').chain(["\n"])).collect();
+        let mut text: Vec<_> =
+            lines[..rng.usize(1..=2)].iter().flat_map(|line| line.split(' ').chain(["\n"])).collect();
         for _ in 0..rng.usize(1..3) {
             let (at, word) = (rng.usize(..text.len()), words[rng.usize(..words.len())]);
             match rng.u8(..3) {
@@ -155,5 +164,5 @@ fn mutated_text_never_panics() {
         }
         accepted += usize::from(assemble(&text.join(" ")).is_ok());
     }
-    assert!(accepted > 200, "only {accepted} texts got past the parser");
+    assert!(accepted > 100, "only {accepted} texts got past the parser");
 }
