@@ -43,18 +43,18 @@ static void clobbers(long a) {
 static void memory(long a) {
     int pair[4] = {1, 2, 3, 4};
     struct { char byte, next; } narrow = {1, 2};
-    __asm__("addl $10, %0; addl $20, 4+%0" : "+m"(*(int(*)[2]) & pair[a]));
+    __asm__("addl $10, %0; addl $20, %H0" : "+m"(*(int(*)[3]) & pair[a]));
     __asm__("lock; incq %0" : "+m"(counter));
     __asm__("incl %0" : "+m"(per_thread));
     __asm__("notb %0" : "+g"(narrow.byte));
     __asm__("" : "+r,m"(pair[0]) : : "memory");
     long loaded;
-    __asm__("mov %a1, %0" : "=r"(loaded) : "p"(&counter) : "memory");
+    __asm__("mov %a1, %0" : "=r"(loaded) : "r"(&counter) : "memory");
     char copy[8], *to = copy;
     const char *from = "strings";
     long count = sizeof copy;
     __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(count) : : "memory");
-    printf("memory %d %d %d %ld %d %d %d %s\n", pair[0], pair[1], pair[2], loaded, per_thread, narrow.byte, narrow.next, copy);
+    printf("memory %d %d %d %ld %d %d %d %s\n", pair[0], pair[1], pair[3], loaded, per_thread, narrow.byte, narrow.next, copy);
 }
 
 static void constants_and_flags(long a) {
