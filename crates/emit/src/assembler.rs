@@ -232,7 +232,16 @@ impl Assembler {
         code: &mut Code,
     ) -> Result<CompiledFunction> {
         let compiled = self.finish::<T>(code);
-        code.externals.extend(own_externals.iter().cloned().chain(self.externals.drain(..)));
+        // The function's names include those of its intrinsics, which are no symbols.
+        for reloc in &mut code.relocs[compiled.text_relocs] {
+            if let RelocTarget::External(index) = &mut reloc.target {
+                let own = own_externals.get(*index as usize);
+                code.externals.push(
+                    own.unwrap_or_else(|| &self.externals[*index as usize - own_externals.len()]).clone(),
+                );
+                *index = code.externals.len() as u32 - 1;
+            }
+        }
         for &Distance { at, bytes, to, from, addend, is_signed } in &self.distances {
             let value =
                 addend.wrapping_add(i64::from(self.label_offset(to)) - i64::from(self.label_offset(from)));
@@ -271,13 +280,8 @@ impl Assembler {
         }
         text[to..].copy_from_slice(&self.buffer[from..self.len]);
 
-        let first_external = code.externals.len() as u32;
         let relocs = self.relocs.iter().map(|&(gaps, reloc)| Reloc {
             offset: self.offset(Position { bytes: reloc.offset, gaps }),
-            target: match reloc.target {
-                RelocTarget::External(index) => RelocTarget::External(first_external + index),
-                other => other,
-            },
             ..reloc
         });
         CompiledFunction {

@@ -18,7 +18,7 @@ mod target;
 
 pub use cpu::{Cpu, resolve_features};
 pub use legality::{LegalRow, Legality};
-pub use options::{Observer, Options, Relocation, Snapshot, Stage, Tier};
+pub use options::{Observer, Options, Relocation, Snapshot, Stage, Tier, Trace};
 pub use pipeline::{Pipeline, Selected, TargetPasses};
 pub use print::MachinePrinter;
 pub use selector::{Address, Folded, Reg, Selector};

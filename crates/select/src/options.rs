@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use tinsel_mir::{CpuRequest, Function};
+use tinsel_mir::{CpuRequest, Function, Value};
+
+use crate::{Cpu, MachinePrinter};
 
 /// How much time to spend on the code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -66,10 +68,30 @@ pub enum Snapshot<'a> {
     Finished,
 }
 
+/// How a function was selected.
+#[derive(Clone, Copy)]
+pub struct Trace<'a> {
+    /// The function before and after, and the target's tables.
+    pub selection: MachinePrinter<'a>,
+    /// The CPU that it was selected for.
+    pub cpu: &'a Cpu,
+    /// Each rule that fired, as an index into [`Tables::rules`](crate::Tables::rules), after the instruction that
+    /// was being selected.
+    pub fired: &'a [(Value, u16)],
+}
+
 /// Watches a compilation, to time or print its stages. `()` ignores everything.
 pub trait Observer {
     /// Called when `stage` has finished with a function.
     fn after(&mut self, stage: Stage, snapshot: Snapshot);
+
+    /// Whether to record which rules fire, and call [`traced`](Self::traced).
+    fn wants_trace(&self) -> bool {
+        false
+    }
+
+    /// Called when a function has been selected.
+    fn traced(&mut self, _trace: Trace) {}
 }
 
 impl Observer for () {

@@ -5,12 +5,14 @@ use std::marker::PhantomData;
 use rustc_hash::FxHashMap;
 use tinsel_mir::cfg::Cfg;
 use tinsel_mir::machine::MachineFunction;
-use tinsel_mir::{CpuRequest, Error, Function, Module, Result, Value};
+use tinsel_mir::{CpuRequest, Error, Function, Module, Result};
 
 use crate::legalize::Legalizer;
 use crate::optimize::Optimizer;
 use crate::selector::Buffers;
-use crate::{Cpu, MachinePrinter, Observer, Options, Selector, Snapshot, Stage, Target, resolve_features};
+use crate::{
+    Cpu, MachinePrinter, Observer, Options, Selector, Snapshot, Stage, Target, Trace, resolve_features,
+};
 
 /// One thread's context for selecting functions. It keeps its memory from one to the next.
 pub struct Pipeline<T: Target> {
@@ -102,25 +104,18 @@ impl<T: Target> Pipeline<T> {
 
         self.cfg.compute(function);
         passes.after_legalization(function, &self.cfg);
+        self.buffers.trace = observer.wants_trace().then(Vec::new);
         let memory = (std::mem::take(&mut self.machine), std::mem::take(&mut self.buffers));
         let state;
         (state, self.machine, self.buffers) =
             Selector::<T>::new(function, module, &self.cfg, cpu, options, memory).run();
         let state = state?;
         let printer = MachinePrinter { tables: T::TABLES, module, function, machine: &self.machine };
+        if let Some(fired) = &self.buffers.trace {
+            observer.traced(Trace { selection: printer, cpu, fired });
+        }
         observer.after(Stage::Select, Snapshot::Machine(&printer));
         Ok(Selected { machine: &mut self.machine, cfg: &self.cfg, cpu, options, state })
-    }
-
-    /// Starts to record which rules fire.
-    pub fn trace_rules(&mut self) {
-        self.buffers.trace.get_or_insert_default();
-    }
-
-    /// The instructions of the last function, each with the index in [`Tables::rules`](crate::Tables::rules) of
-    /// a rule that fired for it. It is empty before [`trace_rules`](Self::trace_rules).
-    pub fn fired_rules(&self) -> &[(Value, u16)] {
-        self.buffers.trace.as_deref().unwrap_or_default()
     }
 
     /// The CPU that `function` is selected for.

@@ -56,6 +56,6 @@ pub use tinsel_mir::{
     Access, Align, Block, CallConv, CpuRequest, Error, ErrorKind, Flags, FloatCond, IntCond, Linkage, Llt,
     Ordering, Param, ParamFlags, ReduceOp, Result, RmwOp, Signature, SourceLocation, Symbol, Value,
 };
-pub use tinsel_select::{Observer, Options, Relocation, Snapshot, Stage, Tier};
+pub use tinsel_select::{Observer, Options, Relocation, Snapshot, Stage, Tier, Trace};
 #[cfg(feature = "shader")]
 pub use tinsel_shader as shader;

@@ -124,7 +124,7 @@ impl<'a, T: Target> Selector<'a, T> {
     }
 
     fn reset(&mut self) {
-        let Buffers { values, block_epochs, renames, copies, recent_constants, pool_offsets, trace } =
+        let Buffers { values, block_epochs, renames, copies, recent_constants, pool_offsets, .. } =
             &mut self.buffers;
         values.clear();
         values.resize(self.value_count, ValueState::UNSEEN);
@@ -135,7 +135,6 @@ impl<'a, T: Target> Selector<'a, T> {
         recent_constants.clear();
         recent_constants.resize(constant::RECENT_CONSTANTS, None);
         pool_offsets.clear();
-        trace.iter_mut().for_each(Vec::clear);
         self.machine.clear();
         self.function.slots.values().for_each(|&slot| _ = self.machine.slots.push(slot));
         self.machine.returns_twice =

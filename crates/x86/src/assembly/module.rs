@@ -46,7 +46,10 @@ pub(crate) fn assemble_module(module: &mut Module) -> Result<Code> {
             Some(alias) => module.symbols[symbols[id]].kind = alias,
             None if name.linkage.is_none() => module.symbols[symbols[id]].linkage = Linkage::External,
             None => {
-                return Err(Error::unsupported(format_args!("the value that assembly gives `{}`", name.text)));
+                return Err(Error::unsupported(format_args!(
+                    "the value that assembly gives `{}`",
+                    name.text
+                )));
             }
         }
     }
