@@ -51,6 +51,8 @@ pub(super) struct Subject {
     pub constant: Option<Constant>,
     /// Whether it is an output that nothing reads.
     pub is_unused: bool,
+    /// Whether the CPU has mask registers to put it in.
+    pub has_masks: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -195,6 +197,10 @@ impl<'c> Constraint<'c> {
             (None, _, 32 | 64 | 128) if self.is_indirect => Some(Choice::Register(class::XMM, register)),
             _ => None,
         };
+        let mask = |register| {
+            (kind == Some(Kind::General) && subject.has_masks)
+                .then_some(Choice::Register(class::MASK, register))
+        };
         let stack = |position: Option<u8>| {
             let is_float = matches!(subject.ty, Some(Llt::F32 | Llt::F64 | Llt::F80));
             (is_float && (position.is_some() || !self.is_output)).then_some(Choice::Stack(position))
@@ -214,6 +220,7 @@ impl<'c> Constraint<'c> {
             Code::Letters("D") => general(class::GPR, Some(reg::RDI)),
             Code::Letters("x" | "v" | "Yi" | "Yt" | "Y2") => vector(None),
             Code::Letters("Yz") => vector(Some(reg::XMM0)),
+            Code::Letters("k" | "Yk") => mask(None),
             Code::Letters("t") => stack(Some(0)),
             Code::Letters("u") => stack(Some(1)),
             Code::Letters("f") => stack(None),
@@ -229,6 +236,7 @@ impl<'c> Constraint<'c> {
                 let held = match named.map(|register| (register.kind, register.number)) {
                     Some((Kind::General, _)) => physical.and_then(|_| general(class::GPR, physical)),
                     Some((Kind::Vector, _)) => physical.and_then(|_| vector(physical)),
+                    Some((Kind::Mask, _)) => physical.and_then(|_| mask(physical)),
                     Some((Kind::Stack, position)) => return stack(Some(position)),
                     _ => None,
                 };

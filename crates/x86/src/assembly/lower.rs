@@ -10,7 +10,7 @@ use tinsel_select::{Address, Reg, Subject as _};
 use super::constraint::{self, Choice, Constant, Constraint, Subject};
 use super::register::{Kind, Register};
 use super::template::{Binding, Slot, Statement};
-use crate::tables::{TABLES, class, op, reg};
+use crate::tables::{TABLES, class, feature, op, reg};
 use crate::{Selector, hooks, rules};
 
 /// With more operands and clobbers than this, what may be in memory goes there, and an address takes one register.
@@ -80,7 +80,7 @@ fn pair_with_values<'c>(
     let (mut params, mut arguments) =
         (signature.params.iter(), s.function.operands(inst)[1..].iter().copied());
     let (mut outputs, mut results) = (signature.results.iter(), s.function.results(inst));
-    let mut operands = Vec::new();
+    let (mut operands, has_masks) = (Vec::new(), s.cpu.features.contains(feature::AVX512F));
     for constraint in constraints {
         let is_result = constraint.is_output && !constraint.is_indirect;
         let param = *if is_result { outputs.next() } else { params.next() }.ok_or_else(mismatch)?;
@@ -93,12 +93,14 @@ fn pair_with_values<'c>(
                 ty: None,
                 constant: None,
                 is_unused: false,
+                has_masks,
             },
             [first, ref rest @ ..] if !constraint.is_indirect => Subject {
                 bits: param.ty.bits(),
                 class: rest.is_empty().then(|| s.class_of(first)),
                 ty: Some(param.ty),
                 constant: constant(s, first).filter(|_| rest.is_empty()),
+                has_masks,
                 is_unused: is_result && !parts.iter().any(|&part| s.is_wanted(part)),
             },
             _ => return Err(mismatch()),
@@ -216,6 +218,8 @@ impl Lowering<'_, '_, '_> {
         match (Kind::of_class(from), Kind::of_class(to)) {
             (Kind::Vector, Kind::General) => rules::to_general_bank(self.s, register),
             (Kind::General, Kind::Vector) => rules::to_vector_bank(self.s, register),
+            (Kind::General, Kind::Mask) => rules::to_mask_bank(self.s, register),
+            (Kind::Mask, Kind::General) => rules::from_mask_bank(self.s, register),
             _ => register,
         }
     }
