@@ -132,12 +132,14 @@ impl Reading {
             let stem = name.strip_suffix(suffix).map(|stem| stem.trim_end_matches('x'));
             Some((stem.filter(|stem| matches!(*stem, "movs" | "movz") && !self.operands.is_empty())?, bits))
         });
+        let writes_mask =
+            matches!(self.operands[..], [Operand::Register(Register { kind: Kind::Mask, .. }), ..]);
         if let Some((stem, code)) = conditional {
             self.mnemonic = format!("{stem}{}", condition_names()[usize::from(code)]);
         } else if let Some((stem, bits)) = extension.filter(|_| !is_intel) {
             self.mnemonic = format!("{stem}x{}", if bits == 32 { "d" } else { "" });
             self.source_bits = Some(bits);
-        } else if let Some((mnemonic, predicate)) = comparison(name) {
+        } else if let Some((mnemonic, predicate)) = with_immediate(name, writes_mask) {
             self.mnemonic = mnemonic;
             self.operands.push(Operand::Immediate(Value::number(predicate as i64)));
         } else if name.starts_with('f') {
@@ -199,11 +201,26 @@ impl Reading {
     }
 }
 
-/// The mnemonic and the immediate that a name such as `cmpltps` stands for.
-fn comparison(name: &str) -> Option<(String, usize)> {
-    let (stem, count) = if name.starts_with('v') { ("vcmp", 32) } else { ("cmp", 8) };
-    let rest = name.strip_prefix(stem)?;
-    let format = ["ps", "pd", "ss", "sd"].into_iter().find(|format| rest.ends_with(format))?;
-    let predicate = PREDICATES[..count].iter().position(|&known| Some(known) == rest.strip_suffix(format))?;
-    Some((format!("{stem}{format}"), predicate))
+/// The mnemonic and the immediate that a name such as `cmpltps` or `pclmulhqlqdq` stands for.
+fn with_immediate(name: &str, writes_mask: bool) -> Option<(String, usize)> {
+    const FLOATS: &[&str] = &["ps", "pd", "ss", "sd"];
+    const INTEGERS: &[&str] = &["b", "w", "d", "q", "ub", "uw", "ud", "uq"];
+    const ORDERS: &[&str] = &["eq", "lt", "le", "false", "neq", "nlt", "nle", "true"];
+    const HALVES: &[&str] = &["lql", "hql", "lqh", "hqh"];
+    let families = [
+        ("cmp", &PREDICATES[..8], FLOATS),
+        ("vcmp", &PREDICATES[..], FLOATS),
+        ("vpcmp", if writes_mask { ORDERS } else { &[] }, INTEGERS),
+        ("pclmul", HALVES, &["qdq"]),
+        ("vpclmul", HALVES, &["qdq"]),
+    ];
+    families.into_iter().find_map(|(stem, names, endings)| {
+        let rest = name.strip_prefix(stem)?;
+        let ending = |known: &str| rest.strip_prefix(known).filter(|ending| endings.contains(ending));
+        let (number, ending) =
+            names.iter().enumerate().find_map(|(number, known)| Some((number, ending(known)?)))?;
+        // Bits 0 and 4 pick the halves to multiply.
+        let immediate = if names == HALVES { number % 2 + number / 2 * 16 } else { number };
+        Some((format!("{stem}{ending}"), immediate))
+    })
 }
