@@ -12,6 +12,8 @@ pub mod code;
 mod cursor;
 mod error;
 mod function;
+#[cfg(feature = "interpret")]
+pub mod interpret;
 mod list;
 pub mod machine;
 mod module;

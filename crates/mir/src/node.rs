@@ -461,6 +461,31 @@ named_enum! {
     }
 }
 
+impl RmwOp {
+    /// The operation that gives the new value from the old one and the operand, if there is one.
+    pub fn op(self) -> Option<Op> {
+        Some(match self {
+            RmwOp::Add => Op::Add,
+            RmwOp::Sub => Op::Sub,
+            RmwOp::And => Op::And,
+            RmwOp::Or => Op::Or,
+            RmwOp::Xor => Op::Xor,
+            RmwOp::SMax => Op::SMax,
+            RmwOp::SMin => Op::SMin,
+            RmwOp::UMax => Op::UMax,
+            RmwOp::UMin => Op::UMin,
+            RmwOp::FAdd => Op::FAdd,
+            RmwOp::FSub => Op::FSub,
+            RmwOp::FMax => Op::MaxNum,
+            RmwOp::FMin => Op::MinNum,
+            RmwOp::FMaximum => Op::Maximum,
+            RmwOp::FMinimum => Op::Minimum,
+            RmwOp::USubSat => Op::USubSat,
+            RmwOp::Xchg | RmwOp::Nand | RmwOp::IncWrap | RmwOp::DecWrap | RmwOp::USubCond => return None,
+        })
+    }
+}
+
 macro_rules! reductions {
     ($($op:ident = $text:literal,)+) => {
         named_enum! {

@@ -111,43 +111,27 @@ impl Rewriter<'_> {
 
     fn updated(&mut self, op: RmwOp, old: Value, operand: Value) -> Value {
         let ty = self.ty(old);
-        let plain = match op {
-            RmwOp::Xchg => return operand,
+        match op {
+            _ if let Some(plain) = op.op() => self.binary(plain, old, operand),
             RmwOp::Nand => {
                 let both = self.and(old, operand);
-                return self.not(both);
+                self.not(both)
             }
             RmwOp::IncWrap => {
                 let (wraps, next) = (self.icmp(IntCond::Uge, old, operand), self.add(old, 1));
-                return self.choose(ty, wraps, 0, next);
+                self.choose(ty, wraps, 0, next)
             }
             // One less than 0 is the greatest number, so one comparison covers both reasons to wrap.
             RmwOp::DecWrap => {
                 let previous = self.add(old, -1);
-                return self.binary(Op::UMin, previous, operand);
+                self.binary(Op::UMin, previous, operand)
             }
             RmwOp::USubCond => {
                 let (difference, borrows) = self.with_flag(Op::USubO, &[old, operand]);
-                return self.select(borrows, old, difference);
+                self.select(borrows, old, difference)
             }
-            RmwOp::Add => Op::Add,
-            RmwOp::Sub => Op::Sub,
-            RmwOp::And => Op::And,
-            RmwOp::Or => Op::Or,
-            RmwOp::Xor => Op::Xor,
-            RmwOp::SMax => Op::SMax,
-            RmwOp::SMin => Op::SMin,
-            RmwOp::UMax => Op::UMax,
-            RmwOp::UMin => Op::UMin,
-            RmwOp::FAdd => Op::FAdd,
-            RmwOp::FSub => Op::FSub,
-            RmwOp::FMax => Op::MaxNum,
-            RmwOp::FMin => Op::MinNum,
-            RmwOp::FMaximum => Op::Maximum,
-            RmwOp::FMinimum => Op::Minimum,
-            RmwOp::USubSat => Op::USubSat,
-        };
-        self.binary(plain, old, operand)
+            _ => operand,
+        }
     }
 
     /// A narrow `cmpxchg` on the word around it, which is tried again while only its other bytes differ.

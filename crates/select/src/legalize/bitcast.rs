@@ -15,6 +15,9 @@ impl Rewriter<'_> {
         if from == to || from.is_integral() && to.is_integral() && from.lanes() == to.lanes() {
             return value;
         }
+        if self.node(value).op == Op::Bytes && (from.lane_bits() | to.lane_bits()).is_multiple_of(8) {
+            return self.constant_at(to, value, 0);
+        }
         match (self.types.shape(from), self.types.shape(to)) {
             (Shape::Soft(_), _) => {
                 let bits = self.part(value, 0);

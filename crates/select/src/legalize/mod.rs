@@ -16,7 +16,6 @@ mod divide;
 mod float;
 mod float_convert;
 mod flow;
-mod fold;
 mod integer;
 mod labels;
 mod lanes;

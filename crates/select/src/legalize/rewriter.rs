@@ -8,6 +8,7 @@ use super::calls::Frame;
 use super::check::Check;
 use super::types::{Types, WIDEST_INTEGER};
 use super::{Conventions, switch};
+use crate::fold::fold;
 
 /// Lowerings nest as deep as a type can be halved, and a few steps more. Anything deeper is a cycle, which
 /// means that the target lacks an operation that all others are built from.
@@ -188,6 +189,15 @@ impl<'a> Rewriter<'a> {
             }
         }
         self.depth -= 1;
+    }
+
+    /// The value of `node`, if that takes no instruction. General expansions produce many such nodes, as on a
+    /// limb that is zero.
+    fn fold(&mut self, mut node: Node) -> Option<Value> {
+        for arg in &mut node.args[..node.op.arity()] {
+            *arg = self.function.resolve(*arg);
+        }
+        fold(self.function, node)
     }
 
     /// Emits a replacement for `inst`, and gives its result.
