@@ -3,7 +3,7 @@
 use tinsel_mir::cfg::Cfg;
 use tinsel_mir::code::{Code, CompiledFunction, ExceptionTable, InvokeRange, Reloc, RelocTarget};
 use tinsel_mir::machine::MachineFunction;
-use tinsel_mir::{Align, Error, Function, Module, Result};
+use tinsel_mir::{Align, Error, Function, FunctionFlags, Module, Result};
 use tinsel_regalloc::{Allocator, Effort, Environment};
 use tinsel_regbank::PReg;
 use tinsel_select::{MachinePrinter, Observer, Options, Pipeline, Selected, Snapshot, Stage, Tier};
@@ -91,7 +91,8 @@ impl<T: NativeTarget> NativeCompiler<T> {
             tinsel_regalloc::check(machine, allocation, &environment)?;
         }
 
-        let (bytes, align) = self.slots.place(machine, first_spill, T::STACK_ALIGN)?;
+        let is_protected = function.attributes.flags.contains(FunctionFlags::STACK_PROTECTOR);
+        let (bytes, align) = self.slots.place(machine, first_spill, T::STACK_ALIGN, is_protected)?;
         let (frame, bases) = T::frame(
             &FrameRequest { function, machine, bytes, align, saved: allocation.written() & callee_saved },
             &state,

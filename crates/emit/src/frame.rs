@@ -44,12 +44,13 @@ impl SlotLayout {
     const SMALL_BYTES: u64 = 32;
 
     /// Places the slots, of which those from `first_spill` on came from allocation. Gives the block's size and
-    /// alignment.
+    /// alignment. A stack protector needs the slots `in_order`, since its canary follows what it guards.
     pub(crate) fn place(
         &mut self,
         machine: &MachineFunction,
         first_spill: usize,
         spill_align: Align,
+        in_order: bool,
     ) -> Result<(u32, Align)> {
         self.offsets.clear();
         self.offsets.resize(machine.slots.len(), 0);
@@ -58,7 +59,7 @@ impl SlotLayout {
         for small in [true, false] {
             for index in order.clone() {
                 let slot = machine.slots[StackSlot::from_u32(index as u32)];
-                if (slot.bytes <= Self::SMALL_BYTES) == small {
+                if (in_order || slot.bytes <= Self::SMALL_BYTES) == small {
                     let align = if index < first_spill { slot.align } else { slot.align.min(spill_align) };
                     let offset = align.round_up(end);
                     self.offsets[index] = offset as i32;

@@ -74,6 +74,13 @@ struct Frame<'f> {
     owned: Vec<u64>,
 }
 
+impl Frame<'_> {
+    /// The bits take on the type of `value`, as when a float comes back from a call in an integer register.
+    fn define(&mut self, value: Value, datum: Datum) {
+        self.values[value] = Some(Datum { ty: self.function.ty(value), ..datum });
+    }
+}
+
 /// What follows an instruction.
 enum Flow {
     Next,
@@ -183,7 +190,7 @@ impl<'a> Interpreter<'a> {
                     "the arguments do not match the parameters of {block}"
                 )));
             }
-            params.iter().zip(args).for_each(|(&param, arg)| frame.values[param] = Some(arg));
+            params.iter().zip(args).for_each(|(&param, arg)| frame.define(param, arg));
             let mut flow = Flow::Next;
             for &inst in function.insts(block) {
                 self.fuel = self
@@ -310,7 +317,7 @@ impl<'a> Interpreter<'a> {
                 pure::compute(node, &operands, mask, &mut self.noise)?
             }
         };
-        function.results(inst).zip(results).for_each(|(value, result)| frame.values[value] = Some(result));
+        function.results(inst).zip(results).for_each(|(value, result)| frame.define(value, result));
         Ok(Flow::Next)
     }
 

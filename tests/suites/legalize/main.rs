@@ -3,6 +3,7 @@
 //! The tests are seeded. `TINSEL_ROUNDS=N` runs every case of the walk on inputs, and the rest N times as long.
 #![allow(unsafe_code, reason = "the tests call the code that they build")]
 
+mod flow;
 mod library;
 mod machines;
 mod operations;
@@ -26,12 +27,12 @@ fn cases() -> Vec<(Op, Llt, usize)> {
     pairs.flat_map(|(op, ty)| (0..variants(op, ty)).map(move |variant| (op, ty, variant))).collect()
 }
 
-/// Whether a target may refuse `program` for want of libraries or exceptions.
+/// Whether a target may refuse `program` for want of libraries or code addresses.
 fn needs_a_host(program: &Program) -> bool {
     let function = &program.bodies[0];
     let has_wide_floats = function.nodes.values().any(|node| node.ty.is_float() && node.ty.lane_bits() > 64);
     function.nodes.values().any(|node| match node.op {
-        op if (Op::Sin..=Op::Pow).contains(&op) => true,
+        op if op == Op::IndirectJump || (Op::Sin..=Op::Pow).contains(&op) => true,
         op if (Op::AtomicLoad..=Op::CmpXchg).contains(&op) => {
             let bits =
                 node.ty.bits().max(if op == Op::AtomicStore { function.ty(node.args[0]).bits() } else { 0 });
@@ -127,6 +128,35 @@ fn switches_reach_the_right_case() {
         let ty = [Llt::I8, Llt::I32, Llt::I64, Llt::int(48)][seed as usize % 4];
         check_on(&machines[seed as usize % 3], single(seed, (Op::Switch, ty, 0)), 24);
     });
+}
+
+#[test]
+fn the_longest_vectors_and_very_wide_integers_are_legalized() {
+    let machine = Machine::named("x86-64");
+    let cases = [
+        (Op::Bswap, "v4095i16", 0),
+        (Op::SExt, "v4096i8", 0),
+        (Op::Reduce, "v4096i8", 0),
+        (Op::Reduce, "v4096i1", 4),
+        (Op::Mul, "i4100", 0),
+        (Op::AShr, "i4100", 0),
+        (Op::SiToFp, "i4100", 3),
+    ];
+    check_all(cases, |&(op, ty, variant)| {
+        check_on(&machine, single(1, (op, ty.parse().unwrap(), variant)), 1)
+    });
+}
+
+#[test]
+fn a_refusal_names_what_the_target_lacks() {
+    let refusal =
+        |name, op, ty| single(1, (op, ty, 0)).check_legalized(&Machine::named(name), 0).unwrap_err();
+    assert_eq!(
+        refusal("sm_70", Op::FAdd, Llt::F128).to_string(),
+        "unsupported: `fadd` of f128 on this target"
+    );
+    let too_wide = refusal("x86-64", Op::Load, Llt::int(1 << 21));
+    assert_eq!(too_wide.to_string(), "unsupported: i2097152, past 1048576 bits");
 }
 
 /// A JIT for each tier and each x86-64 level that this host runs.

@@ -58,8 +58,8 @@ impl Rewriter<'_> {
             return Some(self.mask_from(lanes));
         }
         let step = native.or(self.types.register(ty))?.lanes();
-        // Padding is worth it only for one instruction, and only if that cannot trap.
-        let may_pad = native.is_some() && !node.op.has(OpTraits::TRAPS);
+        // An expansion may go lane by lane, which makes padding dear unless the vector is long.
+        let may_pad = (native.is_some() || ty.lanes() > 4 * step) && !node.op.has(OpTraits::TRAPS);
         (step != ty.lanes() && (may_pad || ty.lanes().is_multiple_of(step)))
             .then(|| self.by_slices(node, step))
     }

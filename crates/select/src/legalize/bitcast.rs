@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tinsel_mir::{Cursor, Llt, Op, Value};
+use tinsel_mir::{Cursor, Llt, Node, Op, Value};
 
 use super::Rewriter;
 use super::parts::Values;
@@ -34,7 +34,7 @@ impl Rewriter<'_> {
                 })
             }
             (Shape::Lanes, _) | (_, Shape::Lanes) if from.lanes() == to.lanes() => {
-                self.scalarize(tinsel_mir::Node::new(Op::Bitcast, to, &[value]))
+                self.scalarize(Node::new(Op::Bitcast, to, &[value]))
             }
             _ if from.as_int() == from && !from.is_vector() && to.is_vector() => {
                 self.vector_from_bits(to, value)
@@ -69,7 +69,7 @@ impl Rewriter<'_> {
     /// The register of `ty` as lanes of the widest integer that divides it, if there is such a view.
     fn as_words(&self, ty: Llt) -> Option<Llt> {
         let register = self.types.register(ty).filter(|_| ty.lane_bits() > 1)?;
-        let word = Llt::int(self.types.limb.bits().min(1 << ty.bits().trailing_zeros()));
+        let word = Llt::int(self.types.limb.bits().min(register.bits()).min(1 << ty.bits().trailing_zeros()));
         let words = word.with_lanes(register.bits() / word.bits());
         (words.mvt() == register.mvt() || self.types.allows(Op::Bitcast, words, register)).then_some(words)
     }

@@ -16,6 +16,9 @@ const LOW_FORMS: [(Op, Op); 6] = [
     (Op::FpToSi, Op::FpToSiLow),
 ];
 
+/// The most lanes that are expanded together. Some expansions double the count.
+const LONGEST_EXPANDED: u32 = 64;
+
 /// One legal instruction that converts `lanes` lanes between two registers.
 #[derive(Clone, Copy)]
 struct Step {
@@ -40,6 +43,8 @@ impl Rewriter<'_> {
         }
         let result = if [to, from].into_iter().any(|ty| self.types.shape(ty) == Shape::Lanes) {
             None
+        } else if to.lanes() > LONGEST_EXPANDED {
+            Some(self.by_slices(node, LONGEST_EXPANDED))
         } else if !is_resize {
             self.expand_float_conversion(node)
         } else if to.lane_bits() == 1 || from.lane_bits() == 1 {

@@ -77,6 +77,9 @@ impl Rewriter<'_> {
             Frexp if ty.is_vector() => return None,
             _ if ty.lane_bits() == 16 => self.in_wider_format(node, ty),
             MinNum | MaxNum | Minimum | Maximum | MinimumNum | MaximumNum => self.expand_extremum(node),
+            Powi if has_arithmetic && let Some(exponent) = self.signed(b) => {
+                self.constant_power(a, exponent, ty)
+            }
             Round if has_arithmetic && (stays_inline || self.types.has(FTrunc, ty)) => {
                 self.round_half_away(a, ty)
             }
@@ -306,6 +309,24 @@ impl Rewriter<'_> {
             a = self.fmul(a, factor);
         }
         a
+    }
+
+    /// `powi` with the products that [`power_in_loop`](Self::power_in_loop) would take.
+    fn constant_power(&mut self, a: Value, exponent: i64, ty: Llt) -> Value {
+        let (mut power, mut square, bits) = (None, a, exponent.unsigned_abs());
+        for bit in 0..u64::BITS - bits.leading_zeros() {
+            if bit > 0 {
+                square = self.fmul(square, square);
+            }
+            if bits >> bit & 1 != 0 {
+                power = Some(power.map_or(square, |power| self.fmul(power, square)));
+            }
+        }
+        let one = self.power_of_two(ty, 0);
+        match power {
+            Some(power) if exponent < 0 => self.binary(Op::FDiv, one, power),
+            _ => power.unwrap_or(one),
+        }
     }
 
     /// `powi` by repeated squaring.

@@ -235,6 +235,9 @@ impl Rewriter<'_> {
                 return Some(self.convert(Op::FpTrunc, to, exact));
             }
         }
+        if op == Op::UiToFp && to.is_vector() && to.lane_bits() == 64 && self.types.has(Op::FAdd, to) {
+            return Some(self.doubles_from_unsigned(to, a));
+        }
         if has_signed && (bits <= 2 * precision || bits == 64) && bits >= 32 {
             return Some(self.unsigned_from_signed(to, a));
         }
@@ -248,6 +251,25 @@ impl Rewriter<'_> {
             }
             None => Some(self.pack_float(op == Op::SiToFp, to, a)),
         }
+    }
+
+    /// Below the exponent of `2^52`, a double's fraction counts units; below that of `2^84`, units of `2^32`.
+    fn doubles_from_unsigned(&mut self, to: Llt, a: Value) -> Value {
+        let [units, high_units] = [52, 84].map(|exponent| power_bits(FloatFormat::Double, exponent) as i64);
+        let wide = self.resize(Op::ZExt, to.as_int(), a);
+        let above = |this: &mut Self, half, power: i64| {
+            let bits = this.or(half, power);
+            this.bitcast(to, bits)
+        };
+        if wide != a {
+            let (sum, excess) = (above(self, wide, units), self.constant(to, units));
+            return self.fsub(sum, excess);
+        }
+        let (low, high) = (self.and(a, u32::MAX), self.lshr(a, 32));
+        let (low, high) = (above(self, low, units), above(self, high, high_units));
+        let both_powers = self.constant(to, high_units | 1 << 20);
+        let high = self.fsub(high, both_powers);
+        self.fadd(high, low)
     }
 
     fn unsigned_from_signed(&mut self, to: Llt, a: Value) -> Value {

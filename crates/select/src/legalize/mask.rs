@@ -12,10 +12,14 @@ impl Rewriter<'_> {
     /// The `i1` lanes that the lane mask `lanes` stands for.
     pub(super) fn mask_from(&mut self, lanes: Value) -> Value {
         let ty = truth(self.ty(lanes));
-        if self.types.shape(ty) == Shape::Mask {
-            self.wrap(ty, &[lanes])
-        } else {
-            self.compare(IntCond::Slt, lanes, 0)
+        match self.types.shape(ty) {
+            Shape::Mask => self.wrap(ty, &[lanes]),
+            Shape::Lanes => self.compare(IntCond::Slt, lanes, 0),
+            // Comparing whole registers gives a mask that needs no cutting.
+            _ => {
+                let lanes = self.resize(Op::SExt, self.types.lane_mask(ty), lanes);
+                self.compare(IntCond::Slt, lanes, 0)
+            }
         }
     }
 

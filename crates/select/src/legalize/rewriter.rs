@@ -72,6 +72,10 @@ impl<'a> Rewriter<'a> {
             }
             for at in insts.range() {
                 let inst = self.function.order.items[at];
+                if self.stays(inst) {
+                    self.function.append(self.block, inst);
+                    continue;
+                }
                 self.location = self.function.locations[inst];
                 match self.function[inst].op {
                     Op::Invoke => self.lower_invoke(inst, edges),
@@ -87,6 +91,16 @@ impl<'a> Rewriter<'a> {
         }
     }
 
+    /// A quick test that finds most of the instructions that need nothing.
+    #[inline]
+    fn stays(&self, inst: Value) -> bool {
+        let node = &self.function[inst];
+        !node.op.has(OpTraits::LIST | OpTraits::PAIR | OpTraits::TERMINATOR)
+            && (node.ty.is_void() || self.types.is_legal(node.ty))
+            && node.args[..node.op.arity()].iter().all(|&arg| self.types.is_legal(self.function.ty(arg)))
+            && self.check.accepts(self.function, node)
+    }
+
     /// Rewrites the operations of `block`, in a function whose types and signatures are legal.
     pub(super) fn rewrite_operations(&mut self, block: Block) {
         self.block = block;
@@ -97,12 +111,11 @@ impl<'a> Rewriter<'a> {
             if at + 1 == insts.range().end {
                 self.function.blocks[self.block].edges = edges;
             }
-            self.resolve_operands(inst);
             if self.check.accepts(self.function, &self.function[inst]) {
                 self.function.append(self.block, inst);
             } else {
                 self.location = self.function.locations[inst];
-                self.legalize(inst);
+                self.place(inst);
             }
         }
     }
@@ -133,10 +146,14 @@ impl<'a> Rewriter<'a> {
 
     /// Puts `inst` at the end of the block as it is.
     pub(super) fn keep(&mut self, inst: Value) {
+        self.locate(inst);
+        self.function.append(self.block, inst);
+    }
+
+    fn locate(&mut self, inst: Value) {
         if self.location.line != 0 {
             self.function.locations[inst] = self.location;
         }
-        self.function.append(self.block, inst);
     }
 
     /// Adds `node` as it is. The caller knows that it is legal.
@@ -180,15 +197,37 @@ impl<'a> Rewriter<'a> {
         }
         self.depth += 1;
         let result = (self.conventions.rewrite)(self, inst).unwrap_or_else(|| self.lower(inst, node));
-        if node.op == Op::Bitcast {
+        if self.error.is_none() && !self.move_newest(result, inst) {
+            self.replace_results(inst, result);
+        }
+        self.depth -= 1;
+    }
+
+    fn replace_results(&mut self, inst: Value, result: Value) {
+        if self.function[inst].op == Op::Bitcast {
             // Converting the result would ask for this instruction again.
             self.function.replace(inst, self.function.resolve(result));
-        } else if self.error.is_none() {
+        } else {
             for (index, old) in self.function.results(inst).enumerate() {
                 self.replace(old, self.function.result(result, index));
             }
         }
-        self.depth -= 1;
+    }
+
+    /// Lets `inst` take the place of `result`, if that was just emitted and so has no use yet. A function
+    /// without aliases is spared the walk that resolves them.
+    fn move_newest(&mut self, result: Value, inst: Value) -> bool {
+        let (node, insts) = (self.function[result], self.function.blocks[self.block].insts);
+        let is_newest = result > inst
+            && self.function.nodes.keys().next_back() == Some(result)
+            && self.function.order[insts].last() == Some(&result);
+        let moves = is_newest && !node.ty.is_void() && node.ty == self.ty(inst);
+        if moves {
+            self.function[inst] = node;
+            self.function.order[insts][insts.len() - 1] = inst;
+            self.locate(inst);
+        }
+        moves
     }
 
     /// The value of `node`, if that takes no instruction. General expansions produce many such nodes, as on a
