@@ -14,7 +14,9 @@ pub(crate) fn call(
         .iter()
         .map(|param| Datum::from_parts(param.ty, parts.split_off(..param.parts as usize).unwrap()));
     let mut args: Vec<Datum> = args.collect();
-    let Some(result) = signature.results.first().filter(|_| !name.starts_with("__atomic")) else {
+    let Some(result) =
+        signature.results.first().filter(|_| !name.starts_with("__atomic") && !name.contains("cmpxchg"))
+    else {
         return on_memory(name, &args, memory);
     };
     // A NaN of any payload reaches a routine as unknown bits.
@@ -31,6 +33,16 @@ pub(crate) fn call(
 fn on_memory(name: &str, args: &[Datum], memory: &mut Memory) -> Result<Vec<Datum>> {
     let [a, b, c, d] = [0, 1, 2, 3].map(|at| args.get(at).map_or(0, Datum::to_u64));
     match name {
+        // The GPU's 128-bit exchange takes and gives its values in halves.
+        "ptx.cmpxchg" => {
+            let [expected, new] = [1, 3].map(|at| Datum::from_parts(Llt::I128, &args[at..at + 2]));
+            let old = [a, a + 8].into_iter().map(|half| memory.load(Llt::I64, half, Align::ONE));
+            let old = old.collect::<Result<Vec<_>>>()?;
+            if Datum::from_parts(Llt::I128, &old).lanes[0].bits == expected.lanes[0].bits {
+                memory.store(&new, a, Align::covering(16))?;
+            }
+            return Ok(old);
+        }
         "memcpy" | "memmove" => memory.copy(a, b, c)?,
         "memset" => memory.bytes(a, c, Align::ONE)?.fill((b as u8, true)),
         "__atomic_load" => memory.copy(c, b, a)?,
@@ -55,6 +67,7 @@ fn mode(ty: Llt) -> &'static str {
     let modes = [
         (Llt::I32, "si"),
         (Llt::I64, "di"),
+        (Llt::PTR, "di"),
         (Llt::I128, "ti"),
         (Llt::F32, "sf"),
         (Llt::F64, "df"),

@@ -15,7 +15,7 @@ use machines::Machine;
 use operations::{types, variants};
 use program::Program;
 use tinsel::{Jit, Options, Tier};
-use tinsel_mir::{CpuRequest, ErrorKind, Llt, Op, text};
+use tinsel_mir::{CpuRequest, ErrorKind, Llt, Op, OpTraits, text};
 
 fn rounds() -> Option<u64> {
     std::env::var("TINSEL_ROUNDS").ok().map(|rounds| rounds.parse().expect("TINSEL_ROUNDS is a number"))
@@ -25,6 +25,17 @@ fn rounds() -> Option<u64> {
 fn cases() -> Vec<(Op, Llt, usize)> {
     let pairs = Op::ALL.iter().flat_map(|&op| types().map(move |ty| (op, ty)));
     pairs.flat_map(|(op, ty)| (0..variants(op, ty)).map(move |variant| (op, ty, variant))).collect()
+}
+
+#[test]
+fn the_walk_leaves_out_only_what_belongs_to_a_target() {
+    let is_left_out = |op: &&Op| !op.has(OpTraits::LEAF) && types().all(|ty| variants(**op, ty) == 0);
+    let left_out: Vec<&str> = Op::ALL.iter().filter(is_left_out).map(|op| op.name()).collect();
+    // Every program has the stores and a return, and switches give jump tables.
+    let expected = "addrspacecast store fence prefetch dynamic_alloca stack_save stack_restore va_start va_arg va_copy \
+        frame_address return_address thread_local thread_pointer intrinsic inline_asm trap debug_trap jump_table \
+        return unreachable";
+    assert_eq!(left_out.join(" "), expected);
 }
 
 /// Whether a target may refuse `program` for want of libraries or code addresses.

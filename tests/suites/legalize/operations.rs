@@ -28,7 +28,11 @@ fn targets(op: Op, from: Llt) -> Vec<Llt> {
         let lanes = match op {
             Bitcast => Some(from.bits() / to.bits()).filter(|_| from.bits().is_multiple_of(to.bits()))?,
             ZExtLow | SExtLow | FpExtLow | SiToFpLow => Some(lanes / 2).filter(|&lanes| lanes > 1)?,
-            FpTruncLow | FpToSiLow | TruncPair => Some(2 * lanes).filter(|_| lanes > 1)?,
+            MulAddPairs => Some(lanes / 2).filter(|&half| half > 1 && 2 * half == lanes)?,
+            SumDistances => Some(lanes / 8).filter(|&eighth| eighth > 1 && 8 * eighth == lanes)?,
+            FpTruncLow | FpToSiLow | TruncPair | PackSigned | PackUnsigned => {
+                Some(2 * lanes).filter(|_| lanes > 1)?
+            }
             _ => lanes,
         };
         Llt::new(to.element(), lanes)
@@ -39,6 +43,9 @@ fn targets(op: Op, from: Llt) -> Vec<Llt> {
             to.lane_bits() > width
         }
         (TruncPair, false, false) => 2 * to.lane_bits() == width,
+        (PackSigned | PackUnsigned, false, false) => 2 * to.lane_bits() == width && width <= 64,
+        (MulAddPairs, false, false) => to.lane_bits() == 2 * width && width <= 32,
+        (SumDistances, false, false) => to.lane_bits() == 64 && width == 8,
         (FpToSi | FpToUi | FpToSiSat | FpToUiSat | FpToSiLow, true, false)
         | (SiToFp | UiToFp | SiToFpLow, false, true) => true,
         // Not every pattern of 80 bits is a number.
@@ -73,6 +80,7 @@ pub(crate) fn variants(op: Op, ty: Llt) -> usize {
         Select | Freeze | Load | Call | Invoke | Jump | Branch | IndirectJump => true,
         Splat | BuildVector | ExtractLane | InsertLane | Shuffle | Concat | SignBits => ty.is_vector(),
         Subvector => ty.lanes() >= 4,
+        SpreadBits => ty.is_vector() && ty.is_integral() && ty.lanes() <= 64,
         AtomicLoad | AtomicStore => is_addressable,
         CmpXchg => is_addressable && ty.is_integral() && !ty.is_vector(),
         MemCopy | MemMove | MemSet => return usize::from(ty == Llt::I8) * 40,
@@ -223,6 +231,7 @@ impl Program {
                 plain(&[self.condition(shape), a, b])
             }
             Splat => plain(&[self.operand(ty.scalar())]),
+            SpreadBits => plain(&[self.operand(Llt::I64)]),
             BuildVector => {
                 let lanes: Vec<Value> = (0..ty.lanes()).map(|_| self.operand(ty.scalar())).collect();
                 plain(&[]).with_list(self.function().lists.add(lanes))

@@ -70,6 +70,7 @@ pub(super) fn evaluate(node: &Node, width: u32, lanes: &[&Lane]) -> Result<Optio
         Sub | SSubO | USubO | SSubSat | USubSat | SubBorrow => a - b - number(2),
         Mul | SMulO | UMulO | UMulWide => a * b,
         SMulHi | UMulHi => (a * b) >> width,
+        UAvg => (a + b + 1) >> 1,
         SDiv | UDiv => a / b,
         SRem | URem => a % b,
         And => a & b,

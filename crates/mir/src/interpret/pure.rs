@@ -1,6 +1,6 @@
 //! The operations that touch neither memory nor control flow.
 
-use num_bigint::BigUint;
+use num_bigint::{BigInt, BigUint};
 
 use super::datum::{Certainty, Datum, Lane, Noise};
 use super::{float, integer};
@@ -95,6 +95,27 @@ pub(super) fn compute(
             vec![Lane::wrapping(bits, ty.bits()).given(&vector.lanes)]
         }
         Op::Reduce | Op::ReduceInOrder => return reduce(node, operands, noise),
+        Op::SpreadBits => {
+            let bits = &operands[0].lanes[0];
+            (0..ty.lanes())
+                .map(|at| Lane::truth(bits.bits.bit(at.into()), ty.lane_bits()).given([bits]))
+                .collect()
+        }
+        Op::PackSigned | Op::PackUnsigned => {
+            let (least, greatest) = integer::range(ty.lane_bits(), node.op == Op::PackSigned);
+            let clamp = |lane: &Lane| lane.signed(2 * ty.lane_bits()).clamp(least.clone(), greatest.clone());
+            all_lanes().map(|lane| Lane::wrapping(clamp(&lane), ty.lane_bits()).given([&lane])).collect()
+        }
+        Op::MulAddPairs | Op::SumDistances => {
+            let (width, group) = (operands[0].ty.lane_bits(), (operands[0].ty.lanes() / ty.lanes()) as usize);
+            let term = |(a, b): (&Lane, &Lane)| match node.op {
+                Op::MulAddPairs => a.signed(width) * b.signed(width),
+                _ => (a.unsigned() - b.unsigned()).into_parts().1.into(),
+            };
+            let groups = operands[0].lanes.chunks(group).zip(operands[1].lanes.chunks(group));
+            let sums = groups.map(|(a, b)| (a.iter().zip(b).map(term).sum::<BigInt>(), a.iter().chain(b)));
+            sums.map(|(sum, inputs)| Lane::wrapping(sum, ty.lane_bits()).given(inputs)).collect()
+        }
         Op::TruncPair => {
             node.op = Op::Trunc;
             let both = Datum { ty: ty.with_element(operands[0].ty), lanes: all_lanes().collect() };

@@ -43,12 +43,12 @@ impl Rewriter<'_> {
         }
         let result = if [to, from].into_iter().any(|ty| self.types.shape(ty) == Shape::Lanes) {
             None
+        } else if is_resize && (to.lane_bits() == 1 || from.lane_bits() == 1) {
+            Some(self.resize_mask(node))
         } else if to.lanes() > LONGEST_EXPANDED {
             Some(self.by_slices(node, LONGEST_EXPANDED))
         } else if !is_resize {
             self.expand_float_conversion(node)
-        } else if to.lane_bits() == 1 || from.lane_bits() == 1 {
-            Some(self.resize_mask(node))
         } else if node.op == Op::Trunc {
             Some(self.truncate_vector(node, from))
         } else {
