@@ -16,6 +16,7 @@ pub(super) type Groups = FxHashMap<u64, Attributes>;
 
 pub(super) fn read_groups(mut block: Block, types: &TypeTable) -> Result<Groups> {
     let (mut groups, mut record, mut text) = (Groups::default(), Record::default(), Vec::new());
+    groups.reserve(block.bytes_left() / 32);
     while let Some(code) = block.next_record(&mut record)? {
         if code == GROUP {
             let mut fields = Fields(&record);
@@ -83,6 +84,7 @@ fn append_string(fields: &mut Fields, text: &mut Vec<u8>) -> Result<usize> {
 /// Appends each list to `lists`.
 pub(super) fn read_lists(mut block: Block, groups: &Groups, lists: &mut Vec<Attributes>) -> Result<()> {
     let mut record = Record::default();
+    lists.reserve(block.bytes_left() / 4);
     while let Some(code) = block.next_record(&mut record)? {
         if code != LIST {
             return Err(unsupported!("attributes in the format of LLVM 3.2"));

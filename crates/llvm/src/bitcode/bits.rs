@@ -58,16 +58,10 @@ impl<'a> Bits<'a> {
     /// [`variable`](Self::variable) for the width that nearly all fields have.
     #[inline(always)]
     pub(super) fn variable6(&mut self) -> u64 {
-        let word = self.peek();
-        let (value, width) = match short_variable6(word) {
-            Some(field) => field,
-            // A call's convention has four chunks.
-            None if word & 0o40 << 18 == 0 => (low_chunks(word as u32) | (word >> 18 & 0o37) << 15, 24),
-            None => {
-                let value;
-                (value, self.position) = long_variable6(self.bytes, self.position);
-                return value;
-            }
+        let Some((value, width)) = medium_variable6(self.peek()) else {
+            let value;
+            (value, self.position) = long_variable6(self.bytes, self.position);
+            return value;
         };
         self.position += width as usize;
         value
@@ -107,7 +101,20 @@ impl<'a> Bits<'a> {
     pub(super) fn fill_variable6(&mut self, fields: &mut [u64]) {
         // A copy stays in registers.
         let mut bits = *self;
-        for field in fields {
+        let (pairs, last) = fields.as_chunks_mut();
+        for pair in pairs {
+            // Two fields share a load, since the next cannot start until they are done.
+            let word = bits.peek();
+            if let Some((first, width)) = medium_variable6(word)
+                && let Some((second, more)) = medium_variable6(word >> width)
+            {
+                *pair = [first, second];
+                bits.position += (width + more) as usize;
+            } else {
+                *pair = [bits.variable6(), bits.variable6()];
+            }
+        }
+        if let [field] = last {
             *field = bits.variable6();
         }
         self.position = bits.position;
@@ -146,6 +153,15 @@ fn short_variable6(word: u64) -> Option<(u64, u32)> {
     let last_chunks = std::num::NonZeroU32::new(!word as u32 & 0o40_40_40)?;
     let field = word as u32 & (last_chunks.get() ^ (last_chunks.get() - 1));
     Some((low_chunks(field), last_chunks.trailing_zeros() + 1))
+}
+
+/// [`short_variable6`] for up to four chunks, which every call has a field of.
+#[inline(always)]
+fn medium_variable6(word: u64) -> Option<(u64, u32)> {
+    let last_chunks = std::num::NonZeroU32::new(!word as u32 & 0o40_40_40_40)?;
+    let field = word as u32 & (last_chunks.get() ^ (last_chunks.get() - 1));
+    let halves = field & 0o37_00_37 | field >> 1 & 0o37_00_37 << 5;
+    Some(((halves & 0x3ff | halves >> 12 << 10).into(), last_chunks.trailing_zeros() + 1))
 }
 
 /// The value of the three lowest 6-bit chunks of `field`.

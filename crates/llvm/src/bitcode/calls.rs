@@ -53,7 +53,8 @@ impl<'b> FunctionReader<'_, 'b> {
         let function = unit.types.function(ty)?;
         let callee = match self.id(*fields.0.first().ok_or_else(truncated)?) {
             id if id < self.body.next_id() => {
-                fields.next().and_then(|_| self.body.callee(id, |declared| declared == ty))?
+                fields.next()?;
+                self.body.callee(id, |declared| declared == ty)?
             }
             _ => self.operand(&mut fields).map(|address| self.body.unknown_callee(address))?,
         };

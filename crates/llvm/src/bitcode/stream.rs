@@ -118,6 +118,11 @@ impl<'a> Block<'a> {
         }
     }
 
+    /// How much is left to read, which tells how much memory to reserve.
+    pub(super) fn bytes_left(&self) -> usize {
+        self.end.saturating_sub(self.bits.position) / 8
+    }
+
     /// All the abbreviations that are in force, to read records out of order with.
     pub(super) fn into_abbreviations(mut self) -> Vec<Abbreviation> {
         self.own.splice(0..0, self.shared.iter().cloned());

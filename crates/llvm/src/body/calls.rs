@@ -40,7 +40,7 @@ pub(crate) struct Call<'c> {
 
 impl<'b> Body<'b> {
     /// What a call to value `id` calls. `matches` says whether the call has a function's type.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn callee(&mut self, id: ValueId, matches: impl FnOnce(Type) -> bool) -> Result<Callee<'b>> {
         if let Some(intrinsic) = self.intrinsic_callee(id) {
             return Ok(intrinsic);

@@ -1,7 +1,7 @@
 //! Which blocks are reachable, and which dominate which.
 //!
 //! Every function pays for this, so the usual graph gets one search and one pass over its edges. One that is
-//! irreducible, or too deep for that, goes to the general analysis in [`tinsel_mir::cfg`].
+//! too tangled or too deep for that goes to the general analysis in [`tinsel_mir::cfg`].
 
 use cranelift_entity::EntityRef;
 use tinsel_mir::cfg::{Cfg, Dominators};
@@ -40,7 +40,7 @@ pub(super) struct Dominance {
 impl Dominance {
     pub(super) fn compute(&mut self, function: &Function, blocks: &[BlockFacts], in_edges: &[InEdge]) {
         self.search(function);
-        if !self.link_reducible(blocks, in_edges) {
+        if !self.link_forward(blocks, in_edges) {
             self.link_general(function);
         }
     }
@@ -75,8 +75,8 @@ impl Dominance {
         }
     }
 
-    /// Builds the tree from the forward edges alone, which is right if each back edge leads to a dominator.
-    fn link_reducible(&mut self, blocks: &[BlockFacts], in_edges: &[InEdge]) -> bool {
+    /// Builds the tree from the forward edges alone, which is right if no back edge avoids its target's parent.
+    fn link_forward(&mut self, blocks: &[BlockFacts], in_edges: &[InEdge]) -> bool {
         let mut steps_left = STEPS_PER_EDGE * in_edges.len();
         self.back_edges.clear();
         for rank in (0..self.tree.len() as u32 - 1).rev() {
@@ -104,7 +104,9 @@ impl Dominance {
             return false;
         }
         self.number();
-        self.back_edges.iter().all(|&(source, target)| self.contains(target, source))
+        self.back_edges
+            .iter()
+            .all(|&(source, target)| self.contains(self.tree[target as usize].parent, source))
     }
 
     #[cold]

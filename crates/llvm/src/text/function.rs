@@ -1,6 +1,5 @@
 //! A function's body: its names, blocks and operands.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
@@ -223,7 +222,7 @@ impl<'a: 'b, 'b> FunctionReader<'_, 'a, 'b> {
         if hints == Hints::default() { Ok(()) } else { self.body.apply_hints(site, &hints, self.text) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn local(&mut self, name: Name<'a>) -> &mut Local {
         match name {
             Name::Number(number) if number < self.dense_numbers => {
@@ -233,14 +232,21 @@ impl<'a: 'b, 'b> FunctionReader<'_, 'a, 'b> {
                 }
                 &mut numbered[number as usize]
             }
-            _ => self.named.entry(name).or_default(),
+            _ => self.named_local(name),
         }
     }
 
+    #[inline(never)]
+    fn named_local(&mut self, name: Name<'a>) -> &mut Local {
+        self.named.entry(name).or_default()
+    }
+
     /// The name of a definition: the one in `token`, or the next number.
-    #[inline]
+    #[inline(always)]
     fn new_name(&mut self, token: Option<Token<'a>>) -> Result<Name<'a>> {
-        let name = token.map(|token| token.name()).filter(|name| *name != Name::Text(Cow::Borrowed(&[])));
+        let name = token
+            .map(|token| token.name())
+            .filter(|name| !matches!(name, Name::Text(text) if text.is_empty()));
         let name = name.unwrap_or(Name::Number(self.next_number));
         if let Name::Number(number) = name {
             ensure!(

@@ -26,7 +26,7 @@ pub(super) enum Kind {
     String,
     /// Any other byte.
     Punctuation,
-    /// A string that never ends.
+    /// A string or a comment that never ends.
     Unclosed,
     End,
 }
@@ -65,7 +65,7 @@ impl<'a> Token<'a> {
         if self.quoted { None } else { u32::try_from(decimal(self.text)?).ok() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn name(&self) -> Name<'a> {
         self.number().map_or_else(|| Name::Text(self.bytes()), Name::Number)
     }
@@ -85,10 +85,15 @@ impl<'a> Token<'a> {
 /// The number in `digits`, if there are some and it fits.
 #[inline]
 pub(super) fn decimal(digits: &[u8]) -> Option<u64> {
-    let step = |number: u64, &digit: &u8| {
-        number.checked_mul(10)?.checked_add(char::from(digit).to_digit(10)?.into())
-    };
-    digits.iter().try_fold(0, step).filter(|_| !digits.is_empty())
+    let mut number = 0u64;
+    for &digit in digits {
+        let digit = digit.wrapping_sub(b'0');
+        if digit > 9 {
+            return None;
+        }
+        number = number.checked_mul(10)?.checked_add(digit.into())?;
+    }
+    (!digits.is_empty()).then_some(number)
 }
 
 fn unescape(mut text: &[u8]) -> Vec<u8> {
@@ -114,6 +119,40 @@ static IS_NAME_BYTE: [bool; 256] = {
     let mut byte = 0;
     while byte < 128u8 {
         table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'$' | b'.' | b'_');
+        byte += 1;
+    }
+    table
+};
+
+/// What a byte starts.
+#[derive(Clone, Copy)]
+enum Start {
+    Space,
+    Punctuation,
+    Word(Kind),
+    Sigil(Kind),
+    Quote,
+    Comment,
+}
+
+static STARTS: [Start; 256] = {
+    let mut table = [Start::Punctuation; 256];
+    let mut byte = 0;
+    while byte < 128u8 {
+        table[byte as usize] = match byte {
+            b'%' => Start::Sigil(Kind::Local),
+            b'@' => Start::Sigil(Kind::Global),
+            b'$' => Start::Sigil(Kind::Comdat),
+            b'!' => Start::Sigil(Kind::Metadata),
+            b'#' => Start::Sigil(Kind::Hash),
+            b'^' => Start::Sigil(Kind::Summary),
+            b'"' => Start::Quote,
+            b';' | b'/' => Start::Comment,
+            b'0'..=b'9' | b'-' | b'+' => Start::Word(Kind::Number),
+            _ if IS_NAME_BYTE[byte as usize] => Start::Word(Kind::Word),
+            _ if byte.is_ascii_whitespace() => Start::Space,
+            _ => Start::Punctuation,
+        };
         byte += 1;
     }
     table
@@ -149,40 +188,53 @@ impl<'a> Tokens<'a> {
         Tokens::new(self.bytes, self.end).token
     }
 
+    /// Moves to the next token. The usual ones need no call, and so no registers saved.
     pub(super) fn advance(&mut self) {
         let bytes = self.bytes;
-        let mut start = self.end;
-        let first = loop {
-            match bytes.get(start) {
-                Some(b' ' | b'\n' | b'\t' | b'\r') => start += 1,
-                Some(b';' | b'/') if let Some(end) = self.comment_end(start) => start = end,
-                Some(&first) => break first,
-                None => return self.set(Kind::End, start, start..start, start),
+        let mut start = self.end + usize::from(bytes.get(self.end) == Some(&b' '));
+        while let Some(&first) = bytes.get(start) {
+            match STARTS[usize::from(first)] {
+                Start::Space => start += 1,
+                Start::Punctuation => return self.punctuation(start),
+                Start::Word(kind) => return self.word(kind, start),
+                Start::Sigil(kind) => return self.sigil(kind, start),
+                Start::Quote => return self.quoted(Kind::String, start, start),
+                Start::Comment => return self.advance_past_comments(start),
             }
-        };
-        let kind = match first {
-            b'%' => Kind::Local,
-            b'@' => Kind::Global,
-            b'$' => Kind::Comdat,
-            b'!' => Kind::Metadata,
-            b'#' => Kind::Hash,
-            b'^' => Kind::Summary,
-            b'"' => return self.quoted(Kind::String, start, start),
-            b'0'..=b'9' | b'-' | b'+' => return self.word(Kind::Number, start),
-            _ if IS_NAME_BYTE[usize::from(first)] => return self.word(Kind::Word, start),
-            _ => Kind::Punctuation,
-        };
-        let end = if kind == Kind::Punctuation { start + 1 } else { self.name_end(start + 1) };
-        match bytes.get(end) {
+        }
+        self.set(Kind::End, start, start..start, start);
+    }
+
+    #[inline(never)]
+    fn advance_past_comments(&mut self, first: usize) {
+        let mut start = first;
+        while let Some(end) = self.comment_end(start) {
+            start = self.bytes.len() - self.bytes[end..].trim_ascii_start().len();
+        }
+        self.end = start;
+        match self.bytes[start..] {
+            [b'/', b'*', ..] => self.set(Kind::Unclosed, start, start..start, self.bytes.len()),
+            _ if start == first => self.punctuation(start),
+            _ => self.advance(),
+        }
+    }
+
+    #[inline(always)]
+    fn punctuation(&mut self, at: usize) {
+        self.set(Kind::Punctuation, at, at..at + 1, at + 1);
+        self.token.mark = self.bytes[at];
+    }
+
+    #[inline(always)]
+    fn sigil(&mut self, kind: Kind, start: usize) {
+        let end = self.name_end(start + 1);
+        match self.bytes.get(end) {
             Some(b':') if kind == Kind::Comdat => self.set(Kind::Label, start, start..end, end + 1),
             _ if end > start + 1 => self.set(kind, start, start + 1..end, end),
             Some(b'"') if matches!(kind, Kind::Local | Kind::Global | Kind::Comdat) => {
                 self.quoted(kind, start, end)
             }
-            _ => {
-                self.set(Kind::Punctuation, start, start..end, end);
-                self.token.mark = first;
-            }
+            _ => self.punctuation(start),
         }
     }
 
@@ -194,8 +246,11 @@ impl<'a> Tokens<'a> {
 
     #[inline(always)]
     fn name_end(&self, start: usize) -> usize {
-        let rest = &self.bytes[start..];
-        start + rest.iter().position(|&byte| !IS_NAME_BYTE[usize::from(byte)]).unwrap_or(rest.len())
+        let mut end = start;
+        while self.bytes.get(end).is_some_and(|&byte| IS_NAME_BYTE[usize::from(byte)]) {
+            end += 1;
+        }
+        end
     }
 
     #[inline(always)]
@@ -209,6 +264,7 @@ impl<'a> Tokens<'a> {
         self.set(kind, start, start..end, end);
     }
 
+    #[inline(never)]
     fn quoted(&mut self, kind: Kind, start: usize, quote: usize) {
         let Some(close) = self.string_end(quote) else {
             return self.set(Kind::Unclosed, start, start..start, self.bytes.len());
@@ -246,28 +302,24 @@ impl<'a> Tokens<'a> {
             _ => return Err(self.unexpected("a bracket")),
         };
         let unclosed = || open.blame(invalid!("this `{}` is never closed", char::from(open.mark)));
-        let is_special = |&byte: &u8| {
-            (byte == open.mark) | (byte == close) | (byte == b'"') | (byte == b';') | (byte == b'/')
-        };
-        let (mut at, mut depth) = (self.end, 1);
+        let (mut at, mut next, mut depth) = (self.end, 0, 1u32);
         while depth > 0 {
-            // Whole chunks are tested with vector instructions.
-            let (chunks, _) = self.bytes[at..].as_chunks::<16>();
-            at += 16
-                * chunks
-                    .iter()
-                    .take_while(|chunk| !chunk.iter().fold(false, |any, byte| any | is_special(byte)))
-                    .count();
-            at += self.bytes[at..].iter().position(is_special).ok_or_else(unclosed)?;
-            at = match self.bytes[at] {
-                b'"' => self.string_end(at).ok_or_else(unclosed)? + 1,
-                b'/' if self.bytes.get(at + 1) != Some(&b'*') => at + 1,
-                b';' | b'/' => self.comment_end(at).ok_or_else(unclosed)?,
-                bracket => {
-                    depth += if bracket == close { -1 } else { 1i64 };
-                    at + 1
-                }
-            };
+            // The next bracket or quote counts unless a comment comes first and hides it.
+            if next < at {
+                next =
+                    at + memchr::memchr3(open.mark, close, b'"', &self.bytes[at..]).ok_or_else(unclosed)?;
+            }
+            if let Some(start) = memchr::memchr2(b';', b'/', &self.bytes[at..next]).map(|len| at + len) {
+                let is_comment = self.bytes[start] == b';' || self.bytes[start + 1] == b'*';
+                at = if is_comment { self.comment_end(start).ok_or_else(unclosed)? } else { start + 1 };
+                continue;
+            }
+            at = next + 1;
+            match self.bytes[next] {
+                b'"' => at = self.string_end(next).ok_or_else(unclosed)? + 1,
+                bracket if bracket == close => depth -= 1,
+                _ => depth += 1,
+            }
         }
         self.end = at;
         self.advance();
@@ -371,7 +423,7 @@ impl<'a> Tokens<'a> {
         let spelling = &self.bytes[self.token.start as usize..self.end];
         self.token.blame(match self.token.kind {
             Kind::End => invalid!("expected {wanted}, but the input ends"),
-            Kind::Unclosed => invalid!("this string is never closed"),
+            Kind::Unclosed => invalid!("this string or comment is never closed"),
             _ => invalid!(
                 "expected {wanted}, found `{}`",
                 spelling[..spelling.len().min(SHOWN_BYTES)].escape_ascii()

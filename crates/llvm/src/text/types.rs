@@ -76,13 +76,17 @@ impl<'a> Text<'a> {
             _ => Llt::VOID,
         };
         if !common.is_void() {
-            let before = *tokens;
-            tokens.advance();
+            let start = tokens.next().start;
             if !matches!(tokens.token.mark, b'*' | b'(') && tokens.word_text() != b"addrspace" {
                 return Ok(Type::of(common));
             }
-            *tokens = before;
+            *tokens = self.tokens_at(start);
         }
+        self.any_type(tokens, types)
+    }
+
+    #[inline(never)]
+    fn any_type(&self, tokens: &mut Tokens<'a>, types: &mut Types) -> Result<Type> {
         let mut missing = Vec::new();
         let ty = self.partial_type(tokens, types, &mut missing)?;
         missing.first().map_or(Ok(ty), |name| Err(undefined(name)))

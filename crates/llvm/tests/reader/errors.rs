@@ -43,7 +43,8 @@ fn malformed_modules_are_errors() {
         ("»@a = global { i8 } { i16 1 }", "expected a value of type i8, found i16"),
         ("@a = global float »0.1", "`0.1` is not a value of this float type"),
         ("»@a = global i8 0, align 3", "3 is not an alignment"),
-        ("@a = global [1 x i8] c»\"a", "this string is never closed"),
+        ("@a = global [1 x i8] c»\"a", "this string or comment is never closed"),
+        ("@a = global i8 0 »/* /*", "this string or comment is never closed"),
         ("define void @f() »{ ret void", "this `{` is never closed"),
         ("%T = type opaque\n»@a = global %T undef", "expected a type with a size, found opaque"),
     ] {
