@@ -5,16 +5,17 @@
 
 mod join;
 mod scan;
+mod sprint;
 
 use cranelift_entity::EntityRef;
 use tinsel_mir::Result;
-use tinsel_mir::cfg::Predecessor;
-use tinsel_mir::machine::{MachineBlock, VReg};
+use tinsel_mir::cfg::{Loop, Predecessor};
+use tinsel_mir::machine::{MachineBlock, MachineBlockData, MachineEdge, MachineInst, VReg};
 use tinsel_regbank::{PReg, RegSet};
 
 use crate::state::{best_of, prefer, set_of, shun};
 use crate::thorough::discount;
-use crate::values::{Kind, Point, Value};
+use crate::values::{Kind, Point, Value, Values};
 use crate::walk::{Job, Strategy, Walk};
 pub(crate) use scan::Calls;
 
@@ -23,69 +24,94 @@ pub(crate) struct Fast<'a> {
     /// The index in `calls` of the first after the current instruction, and its point.
     next_call: usize,
     next_call_at: Point,
+callee_saved: RegSet,
+}
+
+impl Fast<'_> {
+/// The best of the registers in `free` for `vreg`. A loop's back edges need those in `reserved`.
+#[inline(always)]
+fn choose(&self, values: &Values, vreg: VReg, free: RegSet, reserved: RegSet) -> PReg {
+    let value = &values[vreg];
+    let mut hint = set_of(value.hint);
+    if value.web != vreg {
+        let root = &values[value.web];
+        hint = set_of(root.hint);
+        if root.is_resident && !(free & hint).is_empty() {
+            return root.hint;
+        }
+    }
+    let liked = if value.end > self.next_call_at { self.callee_saved } else { hint };
+    best_of(prefer(shun(free, reserved - hint), liked))
+}
 }
 
 pub(crate) fn run(mut job: Job, calls: &mut Calls) -> Result<()> {
     calls.scan(&mut job);
-    let next_call = calls.first();
-    let mut walk = Walk::new(job, Fast { calls, next_call, next_call_at: calls.point(next_call) });
-    for block in walk.cfg.positions() {
-        walk.walk_block(block)?;
-    }
-    walk.finish();
+    let strategy = Fast { calls, next_call: 0, next_call_at: calls.point(0), callee_saved: job.environment.callee_saved };
+let mut walk = Walk::new(job, strategy);
+for (block, data) in &walk.function.blocks {
+    walk.walk_block(block, data)?;
+}
+walk.finish();
     Ok(())
 }
 
 impl Walk<'_, Fast<'_>> {
     #[inline]
-    fn walk_block(&mut self, block: MachineBlock) -> Result<()> {
-        let insts = self.open_block(block);
-        let params = self.params(block);
-        match self.cfg.predecessors(block) {
-            [] => {}
-            // With nothing skipped, no more values have died.
-            [only]
-                if params.is_empty() && only.block.index() + 1 == block.index() && self.around.is_none() => {}
-            [only] if params.is_empty() => self.take_over(only.block),
-            predecessors => self.join(predecessors, params)?,
-        }
-        for inst in insts {
-            self.at += 1;
-            if inst.clobbers != 0 {
-                self.strategy.next_call -= 1;
-                self.strategy.next_call_at = self.strategy.calls.point(self.strategy.next_call);
+fn walk_block(&mut self, block: MachineBlock, data: &MachineBlockData) -> Result<()> {
+    self.open_block(block);
+    match self.cfg.predecessors(block) {
+        [] => {}
+        [only] if data.params.is_empty() => {
+            // With nothing skipped, hardly any more values have died.
+            if only.block.index() + 1 != block.index() {
+                self.take_over(only.block);
             }
-            self.step(inst)?;
         }
-        self.at += 1;
-        self.save_state();
-        if self.around.is_some() {
-            self.resolve_back_edges()?;
-        }
-        Ok(())
+        predecessors => self.join(predecessors, &self.function.lists[data.params])?,
     }
+    let mut insts = &self.function.insts[data.insts];
+    while let [inst, rest @ ..] = self.sprint(insts) {
+        self.stride(inst)?;
+        insts = rest;
+    }
+    self.at += 1;
+    self.save_state();
+    if self.around.is_some() { self.resolve_back_edges(data)?; }
+    Ok(())
+}
 
-    #[inline]
-    fn resolve_back_edges(&mut self) -> Result<()> {
-        for (edge, &target) in self.cfg.edges(self.block).zip(self.cfg.successors(self.block)) {
+#[inline(never)]
+fn stride(&mut self, inst: &MachineInst) -> Result<()> {
+    self.at += 1;
+    if inst.clobbers != 0 {
+        self.strategy.next_call += 1;
+        self.strategy.next_call_at = self.strategy.calls.point(self.strategy.next_call);
+    }
+    self.step(inst)
+}
+
+#[inline]
+    fn resolve_back_edges(&mut self, data: &MachineBlockData) -> Result<()> {
+for (edge, &MachineEdge { target, .. }) in data.edges.range().zip(&self.function.edges[data.edges]) {
             if target <= self.block
                 && let Some(id) = self.cfg.innermost_loop(target)
             {
                 let edge = Predecessor { block: self.block, edge: edge as u32 };
-                self.cross(edge, self.params(target), self.header_state(id))?;
+                self.cross_back(edge, target, id)?;
             }
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn cross(&mut self, edge: Predecessor, params: &[VReg], target: usize) -> Result<()> {
-        self.resolve(edge, params, target).map(drop)
-    }
+    fn cross_back(&mut self, edge: Predecessor, header: MachineBlock, id: Loop) -> Result<()> {
+self.resolve(edge, self.target(header, self.header_state(id)), RegSet::EMPTY).map(drop)
+}
 }
 
 impl Strategy for Walk<'_, Fast<'_>> {
-    const TRACKS_DIRT: bool = false;
+    const IS_THOROUGH: bool = false;
 
     #[inline]
     fn outlives(&self, value: &Value, _: Point) -> bool {
@@ -94,24 +120,18 @@ impl Strategy for Walk<'_, Fast<'_>> {
 
     #[inline]
     fn choose(&self, vreg: VReg, free: RegSet, _: RegSet) -> PReg {
-        let value = &self.values[vreg];
-        let root = &self.values[value.web];
-        let crosses_call =
-            (value.end > self.strategy.next_call_at) & (value.kind == Kind::Defined) & !root.is_resident;
-        let good = prefer(free, RegSet(self.environment.callee_saved.0 * u64::from(crosses_call)));
-        best_of(prefer(shun(good, self.reserved - set_of(root.hint)), set_of(root.hint)))
-    }
+        let free = if self.values[vreg].kind == Kind::Defined { free } else { shun(free, self.strategy.callee_saved) };
+self.strategy.choose(&self.values, vreg, free, self.reserved)
+}
 
-    #[inline]
-    fn urgency(&self, value: &Value) -> f32 {
-        if value.next_use < self.block_end {
-            return discount(value.next_use.saturating_sub(self.at));
-        }
-        let uses = (value.weight / self.frequency).min(4.0) + if value.is_resident { 4.0 } else { 0.0 };
-        uses * 0.1 * discount(self.block_end - self.at)
-    }
+/// This goes by how densely the uses would lie if they were all still to come.
+#[inline]
+fn urgency(&self, value: &Value) -> f32 {
+    let density = value.weight * discount(value.end.saturating_sub(self.at)) / 4.0;
+    if value.end < self.at { 0.0 } else if value.is_resident { density + 1.0 } else { density }
+}
 
-    #[inline]
+#[inline]
     fn eviction_cost(&self, register: PReg) -> f32 {
         let value = &self.values[self.now.holder(register)];
         let stores = (value.kind == Kind::Defined) & !value.is_spilled;
@@ -125,7 +145,13 @@ impl Strategy for Walk<'_, Fast<'_>> {
     fn note_def(&mut self, _: VReg, _: std::ops::Range<usize>) {}
 
     #[inline]
-    fn costly(&self) -> RegSet {
+fn is_awaited(&self, _: VReg) -> bool { false }
+
+#[inline]
+fn is_doomed(&self, _: PReg) -> Option<RegSet> { None }
+
+#[inline]
+fn costly(&self) -> RegSet {
         self.environment.callee_saved - self.written
     }
 
@@ -138,7 +164,7 @@ impl Strategy for Walk<'_, Fast<'_>> {
             }
             let value = &self.values[self.now.holder(from)];
             let refuges = free & self.registers_of(value.class);
-            if !refuges.is_empty() && value.kind == Kind::Defined && !value.is_spilled {
+            if !refuges.is_empty() && value.end > self.at && value.kind == Kind::Defined && !value.is_spilled {
                 let to = best_of(shun(refuges, self.reserved));
                 free.remove(to);
                 self.relocate(from, to);

@@ -17,6 +17,9 @@ use crate::walk::Record;
 /// Wider values are not aligned to their size, which would take a realigned frame.
 const MAX_ALIGN: u64 = 16;
 
+/// Fewer spilled values than this make a small frame without sharing.
+const MIN_SHARED: usize = 12;
+
 /// A value used more loops further in than this keeps its slot to the end.
 const MAX_CLIMB: usize = 32;
 
@@ -52,32 +55,17 @@ impl SlotPacker {
     ) {
         let slots = &mut allocation.slots;
         slots.resize(values.len(), PackedOption::default());
-        // Until a family has its slot, its entry is the index of its life.
-        self.lives.clear();
-        for &vreg in &record.spilled {
-            let life = life_of(&values[vreg.index()], function, cfg);
-            match slots[life.family.index()].map(|known| &mut self.lives[known.index()]) {
-                Some(known) => {
-                    (known.start, known.end) = (known.start.min(life.start), known.end.max(life.end))
-                }
-                None => {
-                    slots[life.family.index()] = StackSlot::new(self.lives.len()).into();
-                    self.lives.push(life);
-                }
-            }
+        if function.returns_twice || record.spilled.len() < MIN_SHARED {
+    for family in record.spilled.iter().map(|vreg| values[vreg.index()].family) {
+        if slots[family.index()].is_none() {
+            slots[family.index()] = function.slots.push(slot_data(file, values[family.index()].class)).into();
         }
-        self.lives.sort_unstable_by_key(|life| u64::from(life.start) << 32 | u64::from(life.family.as_u32()));
-        self.taken.iter_mut().for_each(BinaryHeap::clear);
-        for life in &self.lives {
-            let data = slot_data(file, values[life.family.index()].class);
-            let taken = &mut self.taken[data.bytes.ilog2() as usize];
-            let has_ended = taken.peek().is_some_and(|Reverse((end, _))| *end < life.start);
-            let reused = if has_ended && !function.returns_twice { taken.pop() } else { None };
-            let slot = reused.map_or_else(|| function.slots.push(data), |Reverse((_, slot))| slot);
-            taken.push(Reverse((life.end, slot)));
-            slots[life.family.index()] = slot.into();
-        }
-        for &vreg in &record.spilled {
+    }
+} else {
+    self.find_lives(function, cfg, values, &record.spilled, slots);
+    self.share(function, values, file, slots);
+}
+for &vreg in &record.spilled {
             slots[vreg.index()] = slots[values[vreg.index()].family.index()];
         }
         let scratch =
@@ -87,7 +75,36 @@ impl SlotPacker {
         let mut rename = |name: &mut StackSlot| *name = slots[name.index()].unwrap();
         allocation.edits.iter_mut().for_each(|placed| placed.edit.for_each_slot(&mut rename));
         allocation.edge_edits.items.iter_mut().for_each(|edit| edit.for_each_slot(&mut rename));
+}
+
+/// Finds the life of each family. Its entry in `slots` is the index of that for now.
+fn find_lives(&mut self, function: &MachineFunction, cfg: &Cfg, values: &[Value], spilled: &[VReg], slots: &mut [PackedOption<StackSlot>]) {
+    self.lives.clear();
+    for &vreg in spilled {
+        let life = life_of(&values[vreg.index()], function, cfg);
+        match slots[life.family.index()].map(|known| &mut self.lives[known.index()]) {
+            Some(known) => (known.start, known.end) = (known.start.min(life.start), known.end.max(life.end)),
+            None => {
+                slots[life.family.index()] = StackSlot::new(self.lives.len()).into();
+                self.lives.push(life);
+            }
+        }
     }
+}
+
+fn share(&mut self, function: &mut MachineFunction, values: &[Value], file: &RegisterFile, slots: &mut [PackedOption<StackSlot>]) {
+    self.lives.sort_unstable_by_key(|life| life.start);
+    self.taken.iter_mut().for_each(BinaryHeap::clear);
+    for life in &self.lives {
+        let data = slot_data(file, values[life.family.index()].class);
+        let taken = &mut self.taken[data.bytes.ilog2() as usize];
+        let has_ended = taken.peek().is_some_and(|Reverse((end, _))| *end < life.start);
+        let reused = if has_ended { taken.pop() } else { None };
+        let slot = reused.map_or_else(|| function.slots.push(data), |Reverse((_, slot))| slot);
+        taken.push(Reverse((life.end, slot)));
+        slots[life.family.index()] = slot.into();
+    }
+}
 }
 
 /// The span in which the slot of `value` is written or may be read.

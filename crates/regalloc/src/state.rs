@@ -35,7 +35,7 @@ pub(crate) fn best_of(set: RegSet) -> PReg {
     PReg(set.0.trailing_zeros() as u8)
 }
 
-/// Registers are copied and compared in groups of this many.
+/// Registers are copied in groups of this many.
 const GROUP: usize = 16;
 
 #[derive(Clone, Debug)]
@@ -74,31 +74,17 @@ impl State {
         if self.holds(guess, vreg) {
             return Some(PReg(guess.index() as u8));
         }
-        self.matching(self.occupied, |_| vreg).first()
-    }
+        self.occupied.iter().find(|&register| self.holder(register) == vreg)
+}
 
-    /// The registers that hold the same value in `other`.
-    #[inline]
-    pub(crate) fn agreement(&self, other: &State) -> RegSet {
-        self.matching(self.occupied & other.occupied, |index| other.holders[index])
-    }
+/// Those of `among` that hold the same value in `other`. They are occupied here.
+#[inline]
+pub(crate) fn agreement(&self, other: &State, among: RegSet) -> RegSet {
+let among = among & other.occupied;
+among.iter().fold(RegSet::EMPTY, |all, register| all | set_if(self.holder(register) == other.holder(register), register))
+}
 
-    /// Those of `among` that hold what `expected` gives for their index.
-    #[inline(always)]
-    fn matching(&self, among: RegSet, expected: impl Fn(usize) -> VReg) -> RegSet {
-        let group = |first: usize| {
-            let lanes =
-                (0..GROUP).map(|at| u32::from(self.holders[first + at] == expected(first + at)) << at);
-            u64::from(lanes.fold(0, |all, lane| all | lane)) << first
-        };
-        let mut matches = group(0);
-        if among.0 >> GROUP != 0 {
-            matches |= (GROUP..PReg::LIMIT).step_by(GROUP).map(group).fold(0, |all, group| all | group);
-        }
-        RegSet(matches) & among
-    }
-
-    /// Mostly only the first registers are occupied, and only they are copied.
+/// Mostly only the first registers are occupied, and only they are copied.
     #[inline]
     pub(crate) fn copy_from(&mut self, other: &State) {
         (self.occupied, self.dirty, self.is_framed) = (other.occupied, other.dirty, other.is_framed);

@@ -46,7 +46,8 @@ pub(crate) struct Thorough<'a> {
     notes: &'a mut Notes,
     is_rehearsing: bool,
     block: BlockFacts,
-    /// The outlook of each lane at the block's end.
+frequency: f32,
+/// The outlook of each lane at the block's end.
     outlooks: &'a [Outlook],
     /// The index in `facts.demands` of the first after the current instruction.
     next_demand: usize,
@@ -55,7 +56,10 @@ pub(crate) struct Thorough<'a> {
 /// Leaves the stores that the walk needs in `stores`.
 pub(crate) fn run(mut job: Job, analyses: &mut Analyses, stores: &mut Vec<Store>) -> Result<()> {
     let Analyses { facts, table, notes, sinker } = analyses;
-    facts.scan(&mut job);
+    if job.record.next_uses.len() < job.operands.len() {
+job.record.next_uses = vec![0; job.operands.len().next_power_of_two()];
+}
+facts.scan(&mut job);
     table.compute(job.function, job.cfg, facts, &mut job.values);
     notes.evictions.clear();
     notes.lane_owners.clear();
@@ -70,7 +74,7 @@ pub(crate) fn run(mut job: Job, analyses: &mut Analyses, stores: &mut Vec<Store>
     let (block, next_demand) = (BlockFacts::default(), facts.demands.len() - 1);
     let mut walk = Walk::new(
         job,
-        Thorough { facts, table, notes, is_rehearsing: false, block, outlooks: &[], next_demand },
+        Thorough { facts, table, notes, is_rehearsing: false, block, frequency: 1.0, outlooks: &[], next_demand },
     );
     for block in walk.cfg.positions() {
         if let Some(id) = walk.cfg.loop_headed_by(block).filter(|&id| walk.cfg.loops()[id].depth == 1) {
@@ -85,17 +89,18 @@ pub(crate) fn run(mut job: Job, analyses: &mut Analyses, stores: &mut Vec<Store>
 
 impl Walk<'_, Thorough<'_>> {
     fn walk_block(&mut self, block: MachineBlock) -> Result<()> {
-        let insts = self.open_block(block);
+        self.open_block(block);
         let facts = self.strategy.facts;
         self.strategy.block = facts.blocks[block.index()];
-        self.strategy.outlooks = self.strategy.table.at_end(block);
+        (self.at, self.strategy.frequency) = (self.strategy.block.start, self.cfg.frequency(block));
+self.strategy.outlooks = self.strategy.table.at_end(block);
         let params = self.params(block);
         match self.cfg.predecessors(block) {
             [] => {}
             [only] if params.is_empty() => self.take_over(only.block),
             predecessors => self.join(predecessors, params)?,
         }
-        for inst in insts {
+        for inst in &self.function.insts[self.function.blocks[block].insts] {
             self.at += 1;
             self.strategy.next_demand -= usize::from(facts.demands[self.strategy.next_demand].at == self.at);
             self.step(inst)?;
@@ -122,7 +127,7 @@ impl Walk<'_, Thorough<'_>> {
                 if self.strategy.is_rehearsing {
                     self.note_back_edge(edge, id);
                 } else {
-                    self.cross(edge, target, self.header_state(id))?;
+                    self.cross(edge, target, self.target(target, self.header_state(id)))?;
                 }
             }
         }

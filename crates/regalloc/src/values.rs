@@ -41,7 +41,7 @@ pub(crate) enum Kind {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Value {
-    /// Its next use by an instruction, in the order of the blocks.
+    /// Its next use by an instruction, in the order of the blocks. The fast effort knows none.
     pub next_use: Point,
     /// The last point where it is used or may be live. It is 0 for a parameter that nothing uses.
     pub end: Point,
@@ -53,9 +53,9 @@ pub(crate) struct Value {
     pub web: VReg,
     /// The value whose spill slot it shares, or else itself. No two of a family are live at once.
     pub family: VReg,
-    /// A frequency: of all its uses when the effort is fast, and else of the one that `web` or `hint` comes from.
-    pub weight: f32,
-    pub lane: Lane,
+    /// With fast effort, how many operands name it. Otherwise the frequency of the use that `web` or `hint` is from.
+pub weight: f32,
+pub lane: Lane,
     /// For a parameter, its outlook at the start of its block.
     pub outlook: Outlook,
     pub class: ClassId,
@@ -102,6 +102,18 @@ impl Value {
 /// Every value of a function.
 #[derive(Debug)]
 pub(crate) struct Values<'a>(pub &'a mut [Value]);
+
+impl Values<'_> {
+/// Draws the rest of the web of `vreg` to `register`.
+#[inline]
+pub(crate) fn lead_web(&mut self, vreg: VReg, register: PReg) {
+    let web = self[vreg].web;
+    let root = &mut self[web];
+    if !root.is_resident {
+        root.hint = register;
+    }
+}
+}
 
 impl Index<VReg> for Values<'_> {
     type Output = Value;

@@ -15,17 +15,18 @@ use tinsel_mir::machine::{MachineBlock, MachineFunction, MachineInst, Operand, S
 use tinsel_mir::{List, Result};
 use tinsel_regbank::{ClassId, PReg, RegSet};
 
+pub(crate) use edge::Target;
 pub(crate) use residents::{Applicant, Seat};
 
 use crate::shuffle::{Origin, Shuffle, family_slot};
 use crate::state::{State, set_if};
-use crate::values::{Kind, Point, Value, Values, end_of, start_of};
+use crate::values::{Kind, NEVER, Point, Value, Values};
 use crate::{Allocation, BlockEdit, Edit, Environment};
 
 /// The choices that depend on the effort. Each [`Walk`] is one.
 pub(crate) trait Strategy {
-    /// Whether the walk keeps track of [`State::dirty`]. If not, each spilled value is stored at its definition.
-    const TRACKS_DIRT: bool;
+    /// Whether the walk keeps track of [`State::dirty`] and [`Value::next_use`].
+const IS_THOROUGH: bool;
 
     /// Whether `value` is worth a register after the current instruction, given its next use then.
     fn outlives(&self, value: &Value, next_use: Point) -> bool;
@@ -46,7 +47,14 @@ pub(crate) trait Strategy {
     /// Notes that a plain instruction has defined `def` from the operands with these indices.
     fn note_def(&mut self, def: VReg, uses: std::ops::Range<usize>);
 
-    /// The callee-saved registers that would cost something to write here.
+    /// Whether an instruction soon wants `def` in its `hint`.
+fn is_awaited(&self, def: VReg) -> bool;
+
+/// If an instruction soon drives the value out of `register`, and it may as well go now: the registers that are
+/// no refuge.
+fn is_doomed(&self, register: PReg) -> Option<RegSet>;
+
+/// The callee-saved registers that would cost something to write here.
     fn costly(&self) -> RegSet;
 
     /// Evicts each value in `displaced`, or [relocates](Walk::relocate) it to a register outside `barred`.
@@ -101,9 +109,6 @@ pub(crate) struct Job<'a> {
 impl Job<'_> {
     pub(crate) fn prepare(&mut self) {
         let (function, record, allocation) = (self.function, &mut *self.record, &mut *self.allocation);
-        if record.next_uses.len() < self.operands.len() {
-            record.next_uses = vec![0; self.operands.len().next_power_of_two()];
-        }
         if record.claims.len() < function.vregs.len() {
             record.claims = vec![0; function.vregs.len().next_power_of_two()];
         }
@@ -136,7 +141,7 @@ pub(crate) struct Walk<'a, S> {
     pub states: &'a mut [State],
     pub spilled: &'a mut Vec<VReg>,
     pub shuffle: &'a mut Shuffle,
-    classes: &'a [RegSet; 256],
+    pub classes: &'a [RegSet; 256],
     pub applicants: &'a mut Vec<Applicant>,
     claims: &'a mut [u64],
     joins: &'a mut u64,
@@ -144,10 +149,8 @@ pub(crate) struct Walk<'a, S> {
     pub now: State,
     pub written: RegSet,
     pub block: MachineBlock,
-    pub frequency: f32,
-    /// The current point, and the block's last.
-    pub at: Point,
-    pub block_end: Point,
+    /// The current point.
+pub at: Point,
     /// The innermost loop around the block, and the registers that it needs back at its header.
     pub around: Option<Loop>,
     pub reserved: RegSet,
@@ -163,7 +166,7 @@ where
         let Record { next_uses, states, spilled, shuffle, classes, applicants, claims, joins } = record;
         Walk {
             function,
-            next_uses: &mut next_uses[..operands.len()],
+            next_uses,
             operands,
             cfg,
             environment,
@@ -179,9 +182,7 @@ where
             now: State::EMPTY,
             written: RegSet::EMPTY,
             block: MachineBlock::new(0),
-            frequency: 1.0,
             at: 0,
-            block_end: 0,
             around: None,
             reserved: RegSet::EMPTY,
             strategy,
@@ -193,20 +194,17 @@ where
         self.allocation.written = self.written | self.shuffle.written;
     }
 
-    /// Moves to the start of `block`, and gives its instructions.
-    #[inline]
-    pub(crate) fn open_block(&mut self, block: MachineBlock) -> &'a [MachineInst] {
-        self.block = block;
-        self.frequency = self.cfg.frequency(block);
-        (self.at, self.block_end) = (start_of(self.function, block), end_of(self.function, block));
-        self.allocation.block_starts.push(self.allocation.edits.len() as u32);
-        if self.cfg.innermost_loop(block) != self.around {
-            self.change_loop();
-        }
-        &self.function.insts[self.function.blocks[block].insts]
+    /// Enters `block`, whose start is the current point.
+#[inline]
+pub(crate) fn open_block(&mut self, block: MachineBlock) {
+    self.block = block;
+    self.allocation.block_starts.push(self.allocation.edits.len() as u32);
+    if self.cfg.innermost_loop(block) != self.around {
+        self.change_loop();
     }
+}
 
-    /// Gives the operands of the current instruction their registers.
+/// Gives the operands of the current instruction their registers.
     #[inline]
     pub(crate) fn step(&mut self, inst: &MachineInst) -> Result<()> {
         if inst.clobbers == 0 && self.plain(inst) { Ok(()) } else { self.constrained(inst) }
@@ -264,34 +262,36 @@ where
         self.values[vreg].register = register;
         self.now.occupied.insert(register);
         self.written.insert(register);
-        if Self::TRACKS_DIRT {
+        if Self::IS_THOROUGH {
             self.now.dirty = (self.now.dirty - RegSet::only(register)) | set_if(is_dirty, register);
         }
     }
 
-    /// Makes `register` the birthplace of the def at `index`, and occupies it unless nothing uses the value.
+    /// The next use of the value of the operand at `index` after it.
+#[inline]
+fn next_use(&self, index: usize) -> Point {
+    if Self::IS_THOROUGH { self.next_uses[index] } else { NEVER }
+}
+
+/// Moves the next use of `vreg` past the operand at `index`.
+#[inline]
+fn pass(&mut self, index: usize, vreg: VReg) {
+    if Self::IS_THOROUGH {
+        self.values[vreg].next_use = self.next_uses[index];
+    }
+}
+
+/// Makes `register` the birthplace of the def at `index`, and occupies it unless nothing uses the value.
     #[inline]
     fn define(&mut self, index: usize, register: PReg) {
         let operand = &mut self.operands[index];
         operand.assigned = register.0;
-        let vreg = operand.vreg;
-        self.occupy(register, vreg, true);
+        let vreg = operand.vreg; self.pass(index, vreg); self.occupy(register, vreg, true);
         let value = &mut self.values[vreg];
-        (value.next_use, value.def, value.block, value.birthplace) =
-            (self.next_uses[index], self.at, self.block, register);
+        (value.def, value.block, value.birthplace) = (self.at, self.block, register);
         self.now.occupied -= set_if(value.end <= self.at, register);
         if value.web != vreg {
-            self.lead_web(vreg, register);
-        }
-    }
-
-    /// Draws the rest of the web of `vreg` to `register`.
-    #[inline]
-    pub(crate) fn lead_web(&mut self, vreg: VReg, register: PReg) {
-        let web = self.values[vreg].web;
-        let root = &mut self.values[web];
-        if !root.is_resident {
-            root.hint = register;
+            self.values.lead_web(vreg, register);
         }
     }
 
@@ -390,7 +390,7 @@ where
         let (a, b) = (self.operands[first].vreg, self.operands[first + 1].vreg);
         if a != b {
             (self.operands[first].vreg, self.operands[first + 1].vreg) = (b, a);
-            self.next_uses.swap(first, first + 1);
+            if Self::IS_THOROUGH { self.next_uses.swap(first, first + 1); }
         }
     }
 

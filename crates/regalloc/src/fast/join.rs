@@ -7,14 +7,14 @@ use tinsel_mir::machine::{MachineBlock, VReg};
 use tinsel_regbank::{PReg, RegSet};
 
 use super::Fast;
-use crate::state::set_of;
+
 use crate::values::{Kind, NO_REGISTER, Point, start_of};
 use crate::walk::{Applicant, Seat, Strategy, Walk};
 
 /// An edge reloads what it lacks if it is this rare, against the most frequent one.
 const RARE: f32 = 0.25;
-/// How many of a loop's instructions are searched for values to load before it.
-const LOOKAHEAD: usize = 96;
+/// The longest loop that is searched for values to load before it.
+const LOOKAHEAD: Point = 160;
 /// Above this many calls in each trip, a loop's residents are lost unless they are in callee-saved registers.
 const FREQUENT_CALLS: f32 = 0.2;
 
@@ -34,7 +34,7 @@ impl Walk<'_, Fast<'_>> {
         self.take_over(main.block);
         let mut agreed = self.now.occupied;
         for &edge in edges.iter().filter(|edge| edge.block != main.block) {
-            let same = self.now.agreement(&self.states[edge.block.index()]);
+            let same = self.now.agreement(&self.states[edge.block.index()], self.now.occupied);
             agreed &= same;
             if same != self.now.occupied && self.cfg.edge_frequency(edge) > RARE * most {
                 self.drop_missing(edge.block, same);
@@ -48,7 +48,8 @@ impl Walk<'_, Fast<'_>> {
         self.place_params(params, main, headed.is_some());
         if let Some(id) = headed {
             self.choose_residents(id, params);
-        }
+agreed = RegSet::EMPTY;
+}
         self.open_families();
         for (nth, &param) in params.iter().enumerate() {
             let birthplace = self.register_of(param).unwrap_or(NO_REGISTER);
@@ -58,10 +59,15 @@ impl Walk<'_, Fast<'_>> {
             }
         }
         self.save_state();
-        edges.iter().try_for_each(|&edge| self.cross(edge, params, self.block.index()))
-    }
+        let target = self.target(self.block, self.block.index());
+for &edge in edges {
+    let is_model = edge.block == main.block && headed.is_none();
+    self.resolve(edge, target, if is_model { self.now.occupied } else { agreed })?;
+}
+Ok(())
+}
 
-    /// Gives up the values that have no register at the end of `predecessor`, unless a back edge would reload them.
+/// Gives up the values that have no register at the end of `predecessor`, unless a back edge would reload them.
     fn drop_missing(&mut self, predecessor: MachineBlock, same: RegSet) {
         for register in (self.now.occupied - same).iter() {
             let vreg = self.now.holder(register);
@@ -107,7 +113,7 @@ impl Walk<'_, Fast<'_>> {
     #[inline]
     fn seat(&mut self, param: VReg, register: PReg) {
         self.occupy(register, param, true);
-        self.lead_web(param, register);
+        self.values.lead_web(param, register);
     }
 
     /// Whether `param` flows back to a loop's parameter that has no register.
@@ -118,7 +124,8 @@ impl Walk<'_, Fast<'_>> {
     }
 
     /// Has `param`, which is in memory, share the slot of an argument that is there too, if one dies here.
-    fn choose_family(&mut self, param: VReg, nth: usize, edges: &[Predecessor], headed: Option<Loop>) {
+    #[inline(never)]
+fn choose_family(&mut self, param: VReg, nth: usize, edges: &[Predecessor], headed: Option<Loop>) {
         // An argument from outside the loop around the edge is needed again in its next trip.
         let around = headed.map_or(self.around, |id| self.cfg.loops()[id].parent);
         let loop_start = around.map_or(0, |id| start_of(self.function, self.cfg.loops()[id].header));
@@ -131,87 +138,59 @@ impl Walk<'_, Fast<'_>> {
         }
     }
 
-    fn choose_residents(&mut self, id: Loop, params: &[VReg]) {
-        let end = start_of(self.function, self.cfg.loops()[id].end);
-        let calls = self.strategy.calls.frequency(self.strategy.next_call, end) / self.frequency;
-        let seat = if calls > FREQUENT_CALLS { Seat::Saved } else { Seat::Any };
-        for &param in params {
-            let value = &mut self.values[param];
-            value.web = param;
-            if value.end != 0 {
-                let worth = 2.0 * value.weight;
-                let seat = if seat == Seat::Saved && worth >= calls * self.frequency {
-                    Seat::PreferablySaved
-                } else {
-                    seat
-                };
-                let register = self.register_of(param).unwrap_or(NO_REGISTER);
-                self.applicants.push(Applicant {
-                    seat,
-                    headroom: 2,
-                    ..Applicant::new(param, worth, register)
-                });
-            }
-        }
-        for register in self.now.occupied.iter() {
-            let vreg = self.now.holder(register);
-            let value = &self.values[vreg];
-            if value.def == self.at {
-                continue;
-            } else if value.next_use < end {
-                self.apply(vreg, register, seat);
-            } else if value.kind == Kind::Defined {
-                let seat = if calls > 0.0 { Seat::Own } else { Seat::Any };
-                self.applicants.push(Applicant { seat, headroom: 5, ..Applicant::new(vreg, 0.0, register) });
-            }
-        }
-        self.find_invariants(end, seat);
-        self.seat_applicants(id, RegSet::EMPTY);
-        for register in self.now.occupied.iter() {
-            let value = &mut self.values[self.now.holder(register)];
-            if value.def != self.at {
-                value.end = value.end.max(end);
-            }
+    #[inline(never)]
+fn choose_residents(&mut self, id: Loop, params: &[VReg]) {
+    let end = start_of(self.function, self.cfg.loops()[id].end);
+    let calls = self.strategy.calls.frequency(self.strategy.next_call, end) / self.cfg.frequency(self.block);
+    let seat = if calls > FREQUENT_CALLS { Seat::Saved } else { Seat::Any };
+    let is_innermost = self.cfg.loops().get(Loop::new(id.index() + 1)).is_none_or(|next| next.parent != Some(id));
+    let is_searched = seat == Seat::Any && is_innermost && end - self.at <= LOOKAHEAD;
+    if is_searched {
+        self.find_invariants(id);
+    }
+    for &param in params {
+        let register = self.register_of(param).unwrap_or(NO_REGISTER);
+        let value = &mut self.values[param];
+        value.web = param;
+        if value.end != 0 && (value.weight > 0.0 || register != NO_REGISTER) {
+            let worth = value.weight * if is_searched { 1e3 } else { 2.0 };
+            self.applicants.push(Applicant { seat, headroom: 2, ..Applicant::new(param, worth, register) });
         }
     }
-
-    /// Has the values that the start of the loop uses, and that are in memory, apply for registers.
-    fn find_invariants(&mut self, end: Point, seat: Seat) {
-        let function = self.function;
-        let first = function.blocks[self.block].insts.start();
-        let (mut block, mut at) = (self.block, self.at);
-        while at < end && at < self.at + LOOKAHEAD as Point {
-            let data = &function.blocks[block];
-            let is_hot = self.cfg.frequency(block) >= RARE * self.frequency;
-            let insts = function.insts[data.insts].iter().take(LOOKAHEAD + first - data.insts.start());
-            for (inst, point) in insts.zip(at + 1..).filter(|(inst, _)| is_hot && inst.clobbers == 0) {
-                let mut last = None;
-                for index in inst.operands.range() {
-                    let vreg = self.operands[index].vreg;
-                    let value = &self.values[vreg];
-                    let is_invariant =
-                        value.def < self.at || value.kind == Kind::Constant && seat == Seat::Any;
-                    if is_invariant
-                        && value.next_use == point
-                        && self.register_of(vreg).is_none()
-                        && last != Some(vreg)
-                    {
-                        last = Some(vreg);
-                        self.apply(vreg, NO_REGISTER, seat);
-                    }
-                }
-            }
-            at += data.insts.len() as Point + 1;
-            block = MachineBlock::new(block.index() + 1);
-        }
-    }
-
-    fn apply(&mut self, vreg: VReg, register: PReg, seat: Seat) {
+    for register in self.now.occupied.iter() {
+        let vreg = self.now.holder(register);
         let value = &self.values[vreg];
-        let worth = value.weight * if value.kind == Kind::Constant { 0.25 } else { 1.0 };
-        if set_of(register).is_empty() && self.applicants.iter().any(|applicant| applicant.vreg == vreg) {
-            return;
+        let is_used = !is_searched || value.next_use == self.at;
+        if value.def != self.at && (value.kind == Kind::Defined || is_searched && is_used) {
+            let (worth, headroom) = if is_used { (value.weight, 3) } else { (0.0, 5) };
+            self.applicants.push(Applicant { seat, headroom, ..Applicant::new(vreg, worth, register) });
         }
-        self.applicants.push(Applicant { seat, headroom: 3, ..Applicant::new(vreg, worth, register) });
     }
+    self.seat_applicants(id, RegSet::EMPTY);
+    for register in self.now.occupied.iter() {
+        let value = &mut self.values[self.now.holder(register)];
+        if value.def != self.at {
+            value.end = value.end.max(end);
+        }
+    }
+}
+
+/// Marks the values from outside that a loop uses, with its start as their next use. Those in memory apply.
+fn find_invariants(&mut self, id: Loop) {
+    let function = self.function;
+    let last = MachineBlock::new(self.cfg.loops()[id].end.index() - 1);
+    let insts = function.blocks[self.block].insts.start()..function.blocks[last].insts.range().end;
+    for inst in function.insts.items[insts].iter().filter(|inst| inst.clobbers == 0) {
+        for operand in &self.operands[inst.operands.range()] {
+            let value = &mut self.values[operand.vreg];
+            if (value.def < self.at) | (value.kind == Kind::Constant)
+                && std::mem::replace(&mut value.next_use, self.at) != self.at
+                && !self.now.holds(value.register, operand.vreg)
+            {
+                let worth = if value.kind == Kind::Constant { 0.5 } else { value.weight };
+                self.applicants.push(Applicant { headroom: 3, ..Applicant::new(operand.vreg, worth, NO_REGISTER) });
+            }
+        }
+    }
+}
 }

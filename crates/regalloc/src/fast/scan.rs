@@ -1,6 +1,6 @@
-//! The fast effort's one backward pass, which chains each value's uses and weighs them.
+//! The fast effort's analysis: where each value is last used, how often, and where it wants to be.
 
-use tinsel_mir::machine::{MachineBlockData, MachineFunction, Operand};
+use tinsel_mir::machine::{MachineBlock, Operand};
 
 use crate::values::{Kind, NEVER, NO_REGISTER, Point, Values, end_of};
 use crate::walk::Job;
@@ -8,50 +8,45 @@ use crate::walk::Job;
 #[derive(Clone, Copy, Debug)]
 struct Call {
     at: Point,
-    /// The sum of the frequencies of this call and the later ones.
-    onward: f64,
+    /// The sum of the frequencies of the calls before it.
+    earlier: f64,
 }
 
-/// A function's calls, from the last to the first, after one that never comes.
+/// A function's calls, and then one that never comes.
 #[derive(Debug, Default)]
 pub(crate) struct Calls(Vec<Call>);
 
 impl Calls {
     pub(super) fn scan(&mut self, job: &mut Job) {
         let (function, operands, values) = (job.function, &*job.operands, &mut Values(job.values.0));
-        let next_uses = &mut job.record.next_uses[..operands.len()];
         self.0.clear();
-        self.0.push(Call { at: NEVER, onward: 0.0 });
-        let mut onward = 0.0;
-        for (block, data) in function.blocks.iter().rev() {
-            let (frequency, mut at) = (job.cfg.frequency(block), end_of(function, block));
-            scan_arguments(function, data, at, values);
-            let mut passes_values = data.edges.is_empty();
-            for inst in function.insts[data.insts].iter().rev() {
-                at -= 1;
-                let range = inst.operands.range();
+        let (mut at, mut earlier) = (0, 0.0);
+        for (block, data) in &function.blocks {
+            let insts = &function.insts[data.insts];
+            for inst in insts {
+                at += 1;
+                let operands = &operands[inst.operands.range()];
                 // Defs are taken for uses, which saves a branch that is hard to predict.
-                for (operand, next_use) in
-                    operands[range.clone()].iter().zip(&mut next_uses[range.clone()]).rev()
-                {
+                for operand in operands {
                     let value = &mut values[operand.vreg];
-                    *next_use = std::mem::replace(&mut value.next_use, at);
-                    value.end = value.end.max(at);
-                    value.weight += frequency;
+                    value.end = at;
+value.weight += 1.0;
                 }
                 if inst.clobbers != 0 {
-                    onward += f64::from(frequency);
-                    self.0.push(Call { at, onward });
-                }
-                if std::mem::take(&mut passes_values) | (inst.clobbers != 0) {
-                    note_hints(&operands[range], values);
+                    self.0.push(Call { at, earlier });
+                    earlier += f64::from(job.cfg.frequency(block));
+                    note_hints(operands, values);
                 }
             }
+            at += 1;
+            if let (true, Some(last)) = (data.edges.is_empty(), insts.last()) {
+                note_hints(&operands[last.operands.range()], values);
+            }
         }
-    }
-
-    pub(super) fn first(&self) -> usize {
-        self.0.len() - 1
+        self.0.push(Call { at: NEVER, earlier });
+        for (block, _) in function.blocks.iter().rev().filter(|(_, data)| !data.params.is_empty()) {
+            scan_arguments(job, block);
+        }
     }
 
     #[inline]
@@ -60,23 +55,28 @@ impl Calls {
     }
 
     /// The sum of the frequencies of the calls from the one at `index` up to the point `end`.
+    #[inline]
     pub(super) fn frequency(&self, index: usize, end: Point) -> f32 {
-        let beyond = self.0[..=index].partition_point(|call| call.at > end) - 1;
-        (self.0[index].onward - self.0[beyond].onward) as f32
+        let ahead = &self.0[index..];
+        if ahead[0].at > end {
+            return 0.0;
+        }
+        (ahead[ahead.partition_point(|call| call.at < end)].earlier - ahead[0].earlier) as f32
     }
 }
 
-/// Keeps the arguments of a block's edges alive until its `end`, and draws each toward its parameter.
+/// Keeps the arguments for the parameters of `block` alive until their edges, and draws each toward its parameter.
 #[inline]
-fn scan_arguments(function: &MachineFunction, block: &MachineBlockData, end: Point, values: &mut Values) {
-    for edge in function.edges[block.edges].iter().filter(|edge| !edge.args.is_empty()) {
-        let params = &function.lists[function.blocks[edge.target].params];
-        for (&param, &arg) in params.iter().zip(&function.lists[edge.args]) {
+fn scan_arguments(job: &mut Job, block: MachineBlock) {
+    let (function, values) = (job.function, &mut Values(job.values.0));
+    let params = &function.lists[function.blocks[block].params];
+    for edge in job.cfg.predecessors(block) {
+        let end = end_of(function, edge.block);
+        for (&param, &arg) in params.iter().zip(&function.lists[function.edges.items[edge.edge as usize].args]) {
             let web = values[param].web;
             let value = &mut values[arg];
             if value.kind == Kind::Defined {
-                value.end = value.end.max(end);
-                value.web = if web == arg { value.web } else { web };
+                (value.end, value.web) = (value.end.max(end), web);
             }
         }
     }
@@ -85,6 +85,9 @@ fn scan_arguments(function: &MachineFunction, block: &MachineBlockData, end: Poi
 #[inline]
 fn note_hints(operands: &[Operand], values: &mut Values) {
     for operand in operands.iter().filter(|operand| !operand.is_def()) {
-        values[operand.vreg].hint = operand.fixed().unwrap_or(NO_REGISTER);
+        let value = &mut values[operand.vreg];
+        if value.hint == NO_REGISTER {
+            value.hint.0 = operand.constraint;
+        }
     }
 }

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use tinsel_mir::machine::VReg;
 use tinsel_regbank::{PReg, RegSet};
 
+use super::scan::Demand;
 use super::sink::Eviction;
 use super::{Outlook, Thorough, discount};
 use crate::spill::{Site, Store};
@@ -17,13 +18,13 @@ impl Walk<'_, Thorough<'_>> {
     #[inline]
     pub(super) fn outlook_at_end(&self, value: &Value) -> Outlook {
         let outlook = self.strategy.outlooks[value.lane.index()];
-        if value.end >= self.block_end { outlook } else { Outlook::DEAD }
+        if value.end >= self.strategy.block.end { outlook } else { Outlook::DEAD }
     }
 
     /// What the back edges add to the urgency of `value` at the end of the block.
     #[inline]
     pub(super) fn duty(&self, value: &Value) -> f32 {
-        if value.is_resident & !self.strategy.is_rehearsing { 0.5 } else { 0.0 }
+        if self.values[value.web].is_resident & !self.strategy.is_rehearsing { 0.5 } else { 0.0 }
     }
 
     /// The registers that the instructions of the innermost loop name, other than calls.
@@ -32,7 +33,21 @@ impl Walk<'_, Thorough<'_>> {
         self.around.map_or(RegSet::EMPTY, |id| self.strategy.facts.loops[id.index()].demanded)
     }
 
-    /// The members of `free` that `value` is least likely to be driven out of.
+    #[inline]
+fn next_demand(&self) -> &Demand {
+    &self.strategy.facts.demands[self.strategy.next_demand]
+}
+
+/// The callee-saved registers that are not worth saving for the sake of this block.
+#[inline]
+fn unworthy(&self) -> RegSet {
+    /// Saving one pays if the code that needs it runs this often, against the frame.
+    const WORTH_SAVING: f32 = 0.2;
+    let is_rare = self.strategy.frequency < WORTH_SAVING * self.strategy.facts.call_frequency.min(1.0);
+    if is_rare { self.environment.callee_saved - self.written } else { RegSet::EMPTY }
+}
+
+/// The members of `free` that `value` is least likely to be driven out of.
     fn lasting(&self, value: &Value, mut free: RegSet) -> RegSet {
         const LOOKAHEAD: usize = 3;
         let block = &self.strategy.block;
@@ -46,7 +61,7 @@ impl Walk<'_, Thorough<'_>> {
             if demand.at >= end {
                 break;
             }
-            demanded |= demand.registers;
+            demanded |= demand.written | (demand.read - set_of(value.hint));
         }
         if value.kind != Kind::Defined {
             free = shun(free, self.costly());
@@ -61,11 +76,11 @@ impl Walk<'_, Thorough<'_>> {
 }
 
 impl Strategy for Walk<'_, Thorough<'_>> {
-    const TRACKS_DIRT: bool = true;
+    const IS_THOROUGH: bool = true;
 
     #[inline]
     fn outlives(&self, value: &Value, next_use: Point) -> bool {
-        (next_use < self.block_end) | self.outlook_at_end(value).is_live()
+        (next_use < self.strategy.block.end) | self.outlook_at_end(value).is_live()
     }
 
     #[inline]
@@ -74,7 +89,7 @@ impl Strategy for Walk<'_, Thorough<'_>> {
         let root = &self.values[value.web];
         let hinted = set_of(root.hint) & free;
         let is_brief =
-            value.end < self.block_end.min(self.strategy.facts.demands[self.strategy.next_demand].at);
+            value.end < self.strategy.block.end.min(self.next_demand().at);
         let good =
             if is_brief | (root.is_resident & !hinted.is_empty()) { free } else { self.lasting(value, free) };
         if !(hinted & good).is_empty() {
@@ -85,7 +100,7 @@ impl Strategy for Walk<'_, Thorough<'_>> {
 
     #[inline]
     fn urgency(&self, value: &Value) -> f32 {
-        let end = self.block_end;
+        let end = self.strategy.block.end;
         let beyond =
             if value.next_use < end { 1.0 } else { self.outlook_at_end(value).urgency() + self.duty(value) };
         beyond * discount(value.next_use.min(end).saturating_sub(self.at))
@@ -99,7 +114,7 @@ impl Strategy for Walk<'_, Thorough<'_>> {
             0.5 * urgency
         } else if self.now.dirty.contains(register) {
             // The store can go back to the definition, if that is rarer.
-            let store = self.cfg.frequency(value.block).min(self.frequency) / self.frequency;
+            let store = self.cfg.frequency(value.block).min(self.strategy.frequency) / self.strategy.frequency;
             urgency + store * (0.1 + urgency)
         } else {
             urgency
@@ -113,7 +128,7 @@ impl Strategy for Walk<'_, Thorough<'_>> {
         } else if self.now.dirty.contains(register) {
             let site = Site::Inst { edit: self.allocation.edits.len() as u32, before: self.inst_index() };
             let store = Store { vreg: self.now.holder(register), block: self.block, site, from: register };
-            self.strategy.notes.evictions.push(Eviction { store, cost: self.frequency });
+            self.strategy.notes.evictions.push(Eviction { store, cost: self.strategy.frequency });
         }
     }
 
@@ -135,7 +150,22 @@ impl Strategy for Walk<'_, Thorough<'_>> {
         }
     }
 
-    /// That is a save and a restore, or setting up the frame on a path that may do without one.
+    #[inline]
+fn is_awaited(&self, def: VReg) -> bool {
+    let value = &self.values[def];
+    value.web == def && value.end >= self.next_demand().at && self.next_demand().read.contains(value.hint) && value.end < self.strategy.block.end
+}
+
+fn is_doomed(&self, register: PReg) -> Option<RegSet> {
+    let (demand, value) = (self.next_demand(), &self.values[self.now.holder(register)]);
+    let is_in_the_way = demand.at < self.strategy.block.end && demand.written.contains(register);
+    let survives = if value.end < self.strategy.block.end { value.end > demand.at } else { self.outlook_at_end(value).is_live() };
+    let barred = demand.read | demand.written;
+    let has_refuge = !(self.registers_of(value.class) - self.now.occupied - barred - self.unworthy()).is_empty();
+    (is_in_the_way && survives && (value.next_use > demand.at || has_refuge && value.kind == Kind::Defined)).then_some(barred)
+}
+
+/// That is a save and a restore, or setting up the frame on a path that may do without one.
     #[inline]
     fn costly(&self) -> RegSet {
         let at_hand =
@@ -145,8 +175,6 @@ impl Strategy for Walk<'_, Thorough<'_>> {
 
     /// The dearest values go first, and may drive out much cheaper ones.
     fn rescue(&mut self, displaced: RegSet, barred: RegSet) {
-        /// Saving and restoring a register pays if the code that needs it runs this often, against the frame.
-        const WORTH_SAVING: f32 = 0.2;
         /// A move is not worth its cost below this.
         const WORTH_MOVING: f32 = 0.1;
 
@@ -160,10 +188,8 @@ impl Strategy for Walk<'_, Thorough<'_>> {
             }
         }
         queue.sort_unstable_by_key(|entry| !entry.1.to_bits());
-        let is_rare = self.frequency < WORTH_SAVING * self.strategy.facts.call_frequency.min(1.0);
-        let unsaved = self.environment.callee_saved - self.written;
-        let mut barred = if is_rare { barred | unsaved } else { barred };
-        for (from, cost) in queue {
+        let mut barred = barred | self.unworthy();
+for (from, cost) in queue {
             let vreg = self.now.holder(from);
             let allowed = self.registers_of(self.values[vreg].class) - barred;
             let free = allowed - self.now.occupied;

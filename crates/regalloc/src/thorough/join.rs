@@ -4,6 +4,7 @@
 //! if reloading it on the edges that lack it costs less than reloading it when it is next used.
 
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 use tinsel_mir::Result;
 use tinsel_mir::cfg::Predecessor;
 use tinsel_mir::machine::{MachineBlock, VReg};
@@ -12,9 +13,12 @@ use tinsel_regbank::{PReg, RegSet};
 use super::sink::Eviction;
 use super::{Lane, Outlook, Thorough};
 use crate::spill::{Site, Store};
-use crate::state::set_of;
+use crate::state::{set_if, set_of};
 use crate::values::{Kind, NO_REGISTER, Value, start_of};
-use crate::walk::{Applicant, Strategy, Walk};
+use crate::walk::{Applicant, Strategy, Target, Walk};
+
+/// The share of the edges that may store a parameter so that it counts as clean.
+const MOSTLY_CLEAN: f32 = 0.2;
 
 /// The forward edges into the current block.
 #[derive(Clone, Copy)]
@@ -76,14 +80,15 @@ impl<'a> Walk<'a, Thorough<'_>> {
             return Ok(());
         }
         self.save_state();
-        edges.iter().try_for_each(|&edge| self.cross(edge, self.block, self.block.index()))
+        let target = self.target(self.block, self.block.index());
+edges.iter().try_for_each(|&edge| self.cross(edge, self.block, target))
     }
 
-    /// Makes the edits of `edge`, whose `target` starts with the state at index `state`.
-    pub(super) fn cross(&mut self, edge: Predecessor, target: MachineBlock, state: usize) -> Result<()> {
-        let crossing = self.resolve(edge, self.params(target), state)?;
+    /// Makes the edits of `edge`, which leads to `block`, and notes the dirty registers that it gives up.
+    pub(super) fn cross(&mut self, edge: Predecessor, block: MachineBlock, target: Target) -> Result<()> {
+let crossing = self.resolve(edge, target, RegSet::EMPTY)?;
         let from = &self.states[edge.block.index()];
-        let (is_back_edge, start) = (target <= edge.block, start_of(self.function, target));
+        let (is_back_edge, start) = (block <= edge.block, start_of(self.function, block));
         for register in (from.occupied & from.dirty & (crossing.stored | RegSet(!crossing.carried.0))).iter()
         {
             let vreg = from.holder(register);
@@ -109,16 +114,21 @@ impl<'a> Walk<'a, Thorough<'_>> {
     fn reconcile(&mut self, entries: Entries) {
         let mut lacking = [0.0; PReg::LIMIT];
         let mut disputed = RegSet::EMPTY;
+let mut better_homes = SmallVec::<[(PReg, PReg); 8]>::new();
         for &edge in entries.edges.iter().filter(|edge| edge.block != entries.main.block) {
             let state = &self.states[edge.block.index()];
             self.now.is_framed |= state.is_framed;
-            let same = self.now.agreement(state);
+            let same = self.now.agreement(state, self.now.occupied);
             self.now.dirty |= same & state.dirty;
             for register in (self.now.occupied - same).iter() {
-                match state.find(self.now.holders[register.index()], NO_REGISTER) {
-                    Some(other) if state.dirty.contains(other) => self.now.dirty.insert(register),
-                    Some(_) => {}
-                    None => {
+                match state.find(self.now.holder(register), NO_REGISTER) {
+Some(other) => {
+    self.now.dirty |= set_if(state.dirty.contains(other), register);
+    if self.is_better_home(other, register, self.weight(edge) / entries.weight) {
+        better_homes.push((register, other));
+    }
+}
+None => {
                         lacking[register.index()] += self.weight(edge);
                         disputed.insert(register);
                     }
@@ -142,10 +152,26 @@ impl<'a> Walk<'a, Thorough<'_>> {
                 if self.strategy.is_rehearsing {
                     self.note_loss(register);
                 }
-                self.now.occupied.remove(register);
-            }
-        }
+                self.now.occupied.remove(register); } }
+let mut unmoved = self.now.occupied;
+for (from, to) in better_homes {
+    if unmoved.contains(from) && !self.now.occupied.contains(to) {
+        unmoved.remove(from);
+        self.now.occupied.remove(from);
+        self.occupy(to, self.now.holder(from), self.now.dirty.contains(from));
     }
+}
+}
+
+/// Whether the value in `register` is bound for `other`, where this `share` of the edges has it already.
+fn is_better_home(&self, other: PReg, register: PReg, share: f32) -> bool {
+    let (value, callee_saved) = (&self.values[self.now.holder(register)], self.environment.callee_saved);
+    if value.is_resident {
+        return value.hint == other;
+    }
+    let is_safer = callee_saved.contains(other) && !callee_saved.contains(register);
+    is_safer && share > 0.1 && self.outlook_at_start(value).crosses_call()
+}
 
     fn place_params(&mut self, params: &[VReg], entries: Entries, is_header: bool) {
         self.open_families();
@@ -157,24 +183,23 @@ impl<'a> Walk<'a, Thorough<'_>> {
             }
             let arguments = self.survey_arguments(param, nth, entries);
             let allowed = self.registers_of(value.class);
-            let is_dirty = is_header || arguments.storing > 0.0;
-            let outlook = self.outlook_at_start(&value);
-            // A parameter in memory costs a store on each edge that does not have it there already.
-            let net_loading = arguments.loading - arguments.storing;
-            let inherited = allowed & set_of(arguments.main_register);
-            if let Some(register) = (inherited - self.now.occupied).first()
-                && (is_header
-                    || self.is_worth_loading(outlook, register, net_loading, entries)
-                    || net_loading <= 0.0)
-            {
-                self.occupy_as_param(register, param, is_dirty);
-            } else if !is_header && !allowed.is_empty() {
-                let gain = outlook.urgency() - net_loading / entries.weight;
-                homeless
-                    .push(Applicant { is_dirty, ..Applicant::new(param, gain, arguments.other_register) });
-            }
-        }
-        for applicant in homeless.drain(..).filter(|applicant| applicant.worth > 0.0) {
+            // One that is nearly always in its slot already is put there on the other edges too.
+let is_dirty = arguments.storing > if arguments.is_any_in_slot { MOSTLY_CLEAN * entries.weight } else { 0.0 };
+let outlook = self.outlook_at_start(&value);
+// A parameter in memory costs a store on each edge that does not have it there already.
+let net_loading = arguments.loading - arguments.storing;
+let inherited = (allowed & set_of(arguments.main_register)) - self.now.occupied;
+let favorite = if is_header { inherited.first() } else { self.elect(&value, outlook, &arguments.votes) };
+if let Some(register) = favorite.filter(|&favorite| inherited.contains(favorite))
+    && (is_header || net_loading <= 0.0 || self.is_worth_loading(outlook, register, net_loading, entries))
+{
+    self.occupy_as_param(register, param, is_dirty);
+} else if !is_header && !allowed.is_empty() {
+    let gain = outlook.urgency() + self.duty(&value) - net_loading / entries.weight;
+    homeless.push(Applicant { is_dirty, ..Applicant::new(param, gain, favorite.unwrap_or(NO_REGISTER)) });
+}
+}
+for applicant in homeless.drain(..).filter(|applicant| applicant.worth > 0.0) {
             let allowed = self.registers_of(self.values[applicant.vreg].class);
             let free = allowed - self.now.occupied;
             let register = if (free & set_of(applicant.register)).first().is_some() {
@@ -192,9 +217,25 @@ impl<'a> Walk<'a, Thorough<'_>> {
         *self.applicants = homeless;
     }
 
-    fn occupy_as_param(&mut self, register: PReg, param: VReg, is_dirty: bool) {
+    /// The free register that saves `param` the most moves: on the edges, by their `votes`, and later on.
+fn elect(&self, param: &Value, outlook: Outlook, votes: &[(PReg, f32)]) -> Option<PReg> {
+    let root = &self.values[param.web];
+    let pull = if root.is_resident { 1.01 * self.strategy.frequency } else { 0.7 * param.weight.min(self.strategy.frequency) };
+    let safety = if outlook.crosses_call() && self.now.is_framed { 0.6 * self.strategy.frequency } else { 0.0 };
+    let free = self.registers_of(param.class) - self.now.occupied;
+    let hinted = (free & set_of(root.hint)).first().map(|hint| (hint, 0.0));
+    let score = |(register, vote): (PReg, f32)| {
+        let is_saved = self.environment.callee_saved.contains(register);
+        (register, vote + if register == root.hint { pull } else { 0.0 } + if is_saved { safety } else { 0.0 })
+    };
+    let candidates = votes.iter().copied().filter(|vote| free.contains(vote.0));
+    let hinted = hinted.filter(|_| root.is_resident || !votes.is_empty());
+    candidates.chain(hinted).map(score).reduce(|best, other| if other.1 > best.1 { other } else { best }).map(|best| best.0)
+}
+
+fn occupy_as_param(&mut self, register: PReg, param: VReg, is_dirty: bool) {
         self.occupy(register, param, is_dirty);
-        self.lead_web(param, register);
+        self.values.lead_web(param, register);
     }
 
     /// Chooses the family of `param`, and sums up where its arguments are.
@@ -213,26 +254,30 @@ impl<'a> Walk<'a, Thorough<'_>> {
         self.join_family(param, family);
 
         let mut arguments =
-            Arguments { loading: 0.0, storing: 0.0, main_register: NO_REGISTER, other_register: NO_REGISTER };
-        for &edge in entries.edges {
+            Arguments { loading: 0.0, storing: 0.0, is_any_in_slot: false, main_register: NO_REGISTER, votes: SmallVec::new() };
+for &edge in entries.edges {
             let arg = self.arguments(edge.edge)[nth];
             let value = &self.values[arg];
             let state = &self.states[edge.block.index()];
             let held = if value.kind == Kind::Defined { state.find(arg, value.register) } else { None };
             let is_kin = value.family == family;
-            match held {
-                Some(register) if edge == entries.main => arguments.main_register = register,
-                Some(register) if !self.now.occupied.contains(register) => {
-                    arguments.other_register = register
-                }
-                None if is_kin => arguments.loading += self.weight(edge),
-                _ => {}
-            }
-            if !is_kin || held.is_some_and(|register| state.dirty.contains(register)) {
-                arguments.storing += self.weight(edge);
-            }
-        }
-        arguments
+            let weight = self.weight(edge);
+if let Some(register) = held {
+    match arguments.votes.iter_mut().find(|vote| vote.0 == register) {
+        Some(vote) => vote.1 += weight,
+        None => arguments.votes.push((register, weight)),
+    }
+    if edge == entries.main { arguments.main_register = register; }
+} else if is_kin {
+    arguments.loading += weight;
+}
+if !is_kin || held.is_some_and(|register| state.dirty.contains(register)) {
+    arguments.storing += weight;
+} else {
+    arguments.is_any_in_slot = true;
+}
+}
+arguments
     }
 }
 
@@ -242,6 +287,8 @@ struct Arguments {
     loading: f32,
     /// The weight of the edges that would have to store it only if it is in memory.
     storing: f32,
-    main_register: PReg,
-    other_register: PReg,
+    is_any_in_slot: bool,
+main_register: PReg,
+/// Each register that some are in, and the weight of their edges.
+votes: SmallVec<[(PReg, f32); 4]>,
 }

@@ -306,7 +306,7 @@ impl Table {
             for (&param, &arg) in params.iter().zip(&function.lists[edge.args]) {
                 let mut outlook = values[param].outlook;
                 if is_back_edge && !outlook.is_live() {
-                    outlook = Outlook::UNKNOWN;
+                    outlook = Outlook(LIVE);
                 }
                 if values[arg].kind == Kind::Defined {
                     let cell = &mut row[values[arg].lane.index()];

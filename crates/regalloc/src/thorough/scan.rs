@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use tinsel_mir::List;
 use tinsel_mir::cfg::Cfg;
 use tinsel_mir::machine::{MachineBlock, Operand, Role, VReg};
-use tinsel_regbank::{PReg, RegSet};
+use tinsel_regbank::RegSet;
 
 use super::outlook::Outlook;
 use crate::values::{Kind, NEVER, NO_REGISTER, Point, Values};
@@ -15,8 +15,10 @@ use crate::walk::Job;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Demand {
     pub at: Point,
-    /// Its fixed operands and its clobbers.
-    pub registers: RegSet,
+    /// Its fixed uses.
+pub read: RegSet,
+/// Its fixed defs and its clobbers.
+pub written: RegSet,
 }
 
 /// A value that a block uses and does not define.
@@ -85,7 +87,7 @@ impl Facts {
         self.loops.clear();
         self.loops.resize(cfg.loops().len(), LoopFacts::default());
         self.demands.clear();
-        self.demands.push(Demand { at: NEVER, registers: RegSet::EMPTY });
+        self.demands.push(Demand { at: NEVER, read: RegSet::EMPTY, written: RegSet::EMPTY });
         self.imports.clear();
         self.exports.clear();
         self.loop_constants.clear();
@@ -182,15 +184,15 @@ impl Facts {
                 }
             }
             if is_constrained {
-                let mut registers = scan_fixed(operands, frequency, values);
+                let mut demand = scan_fixed(operands, at, frequency, values);
                 if inst.clobbers != 0 {
                     (facts.first_call, facts.last_call) = (at, facts.last_call.max(at));
-                    registers |= function.clobber_sets[usize::from(inst.clobbers)];
+                    demand.written |= function.clobber_sets[usize::from(inst.clobbers)];
                 } else {
-                    demanded |= registers;
+                    demanded |= demand.read | demand.written;
                 }
 
-                self.demands.push(Demand { at, registers });
+                self.demands.push(demand);
             }
         }
         facts.start = at - 1;
@@ -290,16 +292,20 @@ fn pass_hint(def: VReg, source: VReg, at: Point, values: &mut Values) {
     }
 }
 
-/// Draws each fixed use to its register, and gives the registers of all the fixed operands.
-fn scan_fixed(operands: &[Operand], pull: f32, values: &mut Values) -> RegSet {
-    let mut registers = RegSet::EMPTY;
+/// Draws each fixed use to its register.
+fn scan_fixed(operands: &[Operand], at: Point, pull: f32, values: &mut Values) -> Demand {
+    let mut demand = Demand { at, read: RegSet::EMPTY, written: RegSet::EMPTY };
     for operand in operands {
-        let Some(register): Option<PReg> = operand.fixed() else { continue };
-        registers.insert(register);
+        let Some(register) = operand.fixed() else { continue };
+        if operand.is_def() {
+            demand.written.insert(register);
+            continue;
+        }
+        demand.read.insert(register);
         let value = &mut values[operand.vreg];
-        if !operand.is_def() && pull >= value.weight {
+        if pull >= value.weight {
             (value.web, value.hint, value.weight) = (operand.vreg, register, pull);
         }
     }
-    registers
+    demand
 }

@@ -50,7 +50,7 @@ where
         let mut is_open = false;
         for index in first_use..range.end {
             let Operand { vreg, constraint, .. } = self.operands[index];
-            self.values[vreg].next_use = self.next_uses[index];
+            self.pass(index, vreg);
             let held = self.register_of(vreg);
             if let Some(held) = held {
                 claims.dying |= set_if(!self.is_live(&self.values[vreg]), held);
@@ -87,12 +87,9 @@ where
             self.rescue(displaced, overwritten | claims.before);
         }
         if !self.shuffle.is_empty() {
-            let spare = self.environment.allocatable - self.costly() - self.now.occupied - claims.in_place;
-            let room = Room { classes: self.classes, spare, class_in: &|_| None };
-            let before = self.inst_index();
-            self.shuffle.finish(&room, |edit| self.allocation.edits.push(BlockEdit { before, edit }));
-        }
-        if !(claims.loaded - overwritten).is_empty() {
+            self.finish_shuffle(claims.in_place);
+}
+if !(claims.loaded - overwritten).is_empty() {
             self.keep_loaded(first_use..range.end, claims.loaded - overwritten);
         }
         self.now.is_framed |= inst.clobbers != 0;
@@ -106,7 +103,16 @@ where
         Ok(())
     }
 
-    /// Swaps two uses, of which the first is fixed, if the second value is nearer to its register.
+    /// Runs the shuffle before the current instruction, which also needs the values in `kept`.
+#[inline]
+pub(super) fn finish_shuffle(&mut self, kept: RegSet) {
+let spare = self.environment.allocatable - self.costly() - self.now.occupied - kept;
+let room = Room { classes: self.classes, spare, class_in: &|_| None };
+let before = self.inst_index();
+self.shuffle.finish(&room, |edit| self.allocation.edits.push(BlockEdit { before, edit }));
+}
+
+/// Swaps two uses, of which the first is fixed, if the second value is nearer to its register.
     fn commute_toward_fixed(&mut self, first: usize) {
         let (a, b) = (self.operands[first], self.operands[first + 1]);
         let Some(fixed) = a.fixed().filter(|_| b.fixed().is_none()) else { return };
@@ -284,7 +290,9 @@ where
     }
 
     fn define_in_memory(&mut self, index: usize) {
-        let value = &mut self.values[self.operands[index].vreg];
-        (value.next_use, value.def, value.block) = (self.next_uses[index], self.at, self.block);
-    }
+        let vreg = self.operands[index].vreg;
+self.pass(index, vreg);
+let value = &mut self.values[vreg];
+(value.def, value.block) = (self.at, self.block);
+}
 }

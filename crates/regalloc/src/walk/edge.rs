@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 use tinsel_mir::cfg::Predecessor;
-use tinsel_mir::machine::VReg;
+use tinsel_mir::machine::{MachineBlock, VReg};
 use tinsel_mir::{Error, Result};
 use tinsel_regbank::{PReg, RegSet};
 
@@ -22,26 +22,36 @@ pub(crate) struct Crossing {
     pub stored: RegSet,
 }
 
-impl<S> Walk<'_, S>
+/// Where edges lead.
+#[derive(Clone, Copy)]
+pub(crate) struct Target<'a> {
+    params: &'a [VReg],
+    /// The index of its state.
+    state: usize,
+    /// The registers of its values other than parameters.
+    others: RegSet,
+}
+
+impl<'a, S> Walk<'a, S>
 where
     Self: Strategy,
 {
-    /// Makes the edits of `edge`, whose target has these `params` and starts with the state at index `target`.
-    #[inline]
-    pub(crate) fn resolve(&mut self, edge: Predecessor, params: &[VReg], target: usize) -> Result<Crossing> {
-        let source = edge.block.index();
-        let (from, to) = (&self.states[source], &self.states[target]);
-        let mut crossing = Crossing { kept: from.agreement(to), ..Crossing::default() };
-        let mut missing = to.occupied;
-        if !params.is_empty() {
-            // On a back edge, a parameter's register may still hold its old value.
-            let births =
-                params.iter().fold(RegSet::EMPTY, |all, &param| all | set_of(self.values[param].birthplace));
-            crossing.kept -= births;
-            missing -= births;
-        }
-        missing -= crossing.kept;
-        crossing.carried = crossing.kept & to.dirty;
+    /// The start of `block`, which has the state at index `state`.
+#[inline]
+pub(crate) fn target(&self, block: MachineBlock, state: usize) -> Target<'a> {
+    let params = self.params(block);
+    let births = params.iter().fold(RegSet::EMPTY, |all, &param| all | set_of(self.values[param].birthplace));
+    Target { params, state, others: self.states[state].occupied - births }
+}
+
+/// Makes the edits of `edge`. The registers in `agreed` are known to hold the right values.
+#[inline(always)]
+pub(crate) fn resolve(&mut self, edge: Predecessor, target: Target, agreed: RegSet) -> Result<Crossing> {
+    let (source, Target { params, state: target, others }) = (edge.block.index(), target);
+    let (from, to) = (&self.states[source], &self.states[target]);
+    let mut crossing = Crossing { kept: (others & agreed) | to.agreement(from, others - agreed), ..Crossing::default() };
+    let missing = others - crossing.kept;
+crossing.carried = crossing.kept & to.dirty;
         for (&param, &arg) in params.iter().zip(self.arguments(edge.edge)) {
             self.pass_argument(arg, param, source, target, &mut crossing)?;
         }
@@ -77,7 +87,7 @@ where
         let held =
             if from.kind == Kind::Defined { self.states[source].find(arg, from.register) } else { None };
         let (register, class) = (to.birthplace, to.class);
-        if register == NO_REGISTER || Self::TRACKS_DIRT && !self.states[target].dirty.contains(register) {
+        if register == NO_REGISTER || Self::IS_THOROUGH && !self.states[target].dirty.contains(register) {
             self.pass_in_memory(arg, param, held, crossing)?;
         }
         if held == Some(register) {
@@ -115,7 +125,8 @@ where
         held.map(Origin::Register).or_else(|| self.origin_in_memory(vreg))
     }
 
-    fn finish_edge(&mut self, edge: Predecessor, kept: RegSet) {
+    #[inline(never)]
+fn finish_edge(&mut self, edge: Predecessor, kept: RegSet) {
         let from = &self.states[edge.block.index()];
         let at_hand = if from.is_framed { self.written } else { RegSet::EMPTY };
         let spare = self.environment.allocatable - (self.environment.callee_saved - at_hand) - kept;

@@ -42,10 +42,8 @@ where
         let mut uses = Uses { read: RegSet::EMPTY, dying: RegSet::EMPTY };
         for index in first_use..end {
             let Operand { vreg, class, constraint, role, .. } = self.operands[index];
-            let next_use = self.next_uses[index];
-            let value = &mut self.values[vreg];
-            value.next_use = next_use;
-            let mut register = value.register;
+            self.pass(index, vreg);
+let mut register = self.values[vreg].register;
             let is_at_hand = (self.now.occupied & self.registers_of(class)).contains(register)
                 && self.now.holder(register) == vreg;
             // A second def is in no register yet.
@@ -61,7 +59,7 @@ where
             }
             self.operands[index].assigned = register.0;
             uses.read.insert(register);
-            uses.dying |= set_if(!self.outlives(&self.values[vreg], next_use), register);
+            uses.dying |= set_if(!self.is_live(&self.values[vreg]), register);
         }
 
         let allowed = self.registers_of(def.class);
@@ -73,7 +71,8 @@ where
             Role::Def if allowed.is_empty() => None,
             Role::Def => {
                 self.now.occupied -= uses.dying;
-                self.acquire(def.vreg, allowed, uses.dying)
+self.clear_hint(def.vreg, allowed, uses.read);
+self.acquire(def.vreg, allowed, uses.dying)
             }
             Role::TiedDef => self.tie(def.vreg, tied, allowed, uses),
             Role::EarlyDef => None,
@@ -85,7 +84,24 @@ where
         true
     }
 
-    /// Deals with the use at `index`, whose value is not in a register that it accepts.
+    /// Frees the register that `def` is about to be needed in, if that costs nothing.
+#[inline]
+fn clear_hint(&mut self, def: VReg, allowed: RegSet, read: RegSet) {
+    if self.is_awaited(def) && let Some(hint) = (set_of(self.values[def].hint) & allowed & self.now.occupied).first() {
+        self.vacate_early(hint, read);
+    }
+}
+
+/// Drives the value out of `register` now if that is soon due, without overwriting the registers in `read`.
+#[inline]
+fn vacate_early(&mut self, register: PReg, read: RegSet) -> bool {
+    let Some(barred) = self.is_doomed(register) else { return false };
+    self.rescue(RegSet::only(register), barred | read);
+    self.finish_shuffle(read);
+    true
+}
+
+/// Deals with the use at `index`, whose value is not in a register that it accepts.
     #[inline(never)]
     fn fetch(&mut self, index: usize, tied: usize, read: RegSet) -> Fetched {
         let operand = self.operands[index];
@@ -126,7 +142,7 @@ where
             return in_a.is_none() && (in_b.is_some() || !folds(b.vreg)) && folds(a.vreg);
         }
         let dies =
-            |index: usize| !self.outlives(&self.values[self.operands[index].vreg], self.next_uses[index]);
+            |index: usize| !self.outlives(&self.values[self.operands[index].vreg], self.next_use(index));
         let hint = self.values[self.values[def].web].hint;
         match (in_a, in_b) {
             (Some(_), Some(register)) => dies(first + 1) & (!dies(first) | (register == hint)),
@@ -144,14 +160,15 @@ where
         let register = match self.register_of(source.vreg) {
             Some(held) if (uses.dying & allowed).contains(held) => held,
             Some(held) => self.copy_for_tie(def, held, allowed, uses.read)?,
-            None => self.load_for_tie(def, source.vreg, allowed - uses.read)?,
+            None => self.load_for_tie(def, source.vreg, allowed - uses.read, uses.read)?,
         };
         self.operands[tied].assigned = register.0;
         Some(register)
     }
 
     #[inline(never)]
-    fn load_for_tie(&mut self, def: VReg, source: VReg, allowed: RegSet) -> Option<PReg> {
+    fn load_for_tie(&mut self, def: VReg, source: VReg, allowed: RegSet, read: RegSet) -> Option<PReg> {
+self.clear_hint(def, allowed, read);
         let register = self.acquire(def, allowed, RegSet::EMPTY)?;
         self.load(source, register);
         Some(register)
@@ -160,8 +177,9 @@ where
     /// Copies the value in `held`, which lives on, and gives the one of the two registers that `def` should take.
     #[inline(never)]
     fn copy_for_tie(&mut self, def: VReg, held: PReg, allowed: RegSet, read: RegSet) -> Option<PReg> {
-        let source = self.now.holder(held);
-        let Self { values, .. } = self;
+        if allowed.contains(held) && self.vacate_early(held, read) { return Some(held); }
+self.clear_hint(def, allowed - read, read);
+let (source, values) = (self.now.holder(held), &self.values);
         let (class, web) = (values[source].class, values[def].web);
         let is_wanted = values[web].hint == held
             && allowed.contains(held)

@@ -126,7 +126,7 @@ where
         applicants.retain_mut(|applicant| {
             let registers = self.registers_of(self.values[applicant.vreg].class);
             let saved = registers & left & callee_saved;
-            if (registers & left).iter().nth(applicant.headroom.into()).is_none() {
+            if (registers & left).len() <= applicant.headroom.into() {
                 return false;
             }
             applicant.allowed = match applicant.seat {

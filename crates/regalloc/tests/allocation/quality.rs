@@ -95,14 +95,14 @@ fn an_early_exit_needs_no_frame() {
 #[test]
 fn values_that_are_never_live_at_once_share_a_slot() {
     let mut program = Program::new(&[vec![]]);
-    for _ in 0..10 {
+    for _ in 0..20 {
         let value = program.value(FLOAT);
         program.inst(&[Operand::new(value, Role::Def, FLOAT)]);
         program.call(&[]);
         program.inst(&[Operand::new(value, Role::UseOrMemory, FLOAT)]);
     }
     program.next_block();
-    for (returns_twice, slots) in [(false, 1), (true, 10)] {
+    for (returns_twice, slots) in [(false, 1), (true, 20)] {
         let mut program = program.clone();
         program.function.returns_twice = returns_twice;
         program.allocate(&mut Allocator::default(), Effort::Fast).unwrap();
