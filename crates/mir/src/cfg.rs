@@ -19,7 +19,7 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 pub use dominators::Dominators;
 
 use crate::machine::MachineBlock;
-use crate::{Block, Function, entity};
+use crate::{Block, Function, List, entity};
 
 entity! {
     /// A loop. Loops are numbered in the order of their headers, so a loop comes before those inside it.
@@ -58,8 +58,8 @@ pub struct Predecessor {
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Place {
-    first_edge: u32,
-    first_predecessor: u32,
+    edges: List<MachineBlock>,
+    predecessors: List<Predecessor>,
     innermost: PackedOption<Loop>,
     frequency: f32,
 }
@@ -74,7 +74,6 @@ pub struct Cfg {
     search: search::Search,
     estimator: frequency::Estimator,
     order: Vec<Block>,
-    /// By position, and one more to end the last block's ranges.
     places: Vec<Place>,
     targets: Vec<MachineBlock>,
     probabilities: Vec<f32>,
@@ -86,60 +85,80 @@ pub struct Cfg {
 impl Cfg {
     /// Analyses `function`, whose edges and operands must name blocks and values that exist.
     pub fn compute(&mut self, function: &Function) {
-        self.search.run(function, &mut self.order);
-        self.link_successors(function);
-        self.link_predecessors();
+        self.search.run::<true>(function, &mut self.order);
+        self.link(function);
+        self.probabilities.clear();
+        for (&block, place) in self.order.iter().zip(&self.places) {
+            let around = place.innermost.map(|id| &self.loops[id]);
+            odds::push_probabilities(
+                &mut self.probabilities,
+                function.successors(block),
+                &self.search,
+                block,
+                around,
+            );
+        }
         self.estimate_frequencies();
     }
 
-    /// Numbers the edges and the loops, and counts each block's predecessors.
-    fn link_successors(&mut self, function: &Function) {
-        self.places.clear();
-        self.places.resize(self.order.len() + 1, Place::default());
-        self.targets.clear();
+    /// [`compute`](Self::compute) in half the time, without weighing any branch. The order follows the blocks'
+    /// numbers, every frequency is 1, and every probability is a half.
+    pub fn compute_shape(&mut self, function: &Function) {
+        self.search.run::<false>(function, &mut self.order);
+        self.link(function);
         self.probabilities.clear();
+        self.probabilities.resize(self.targets.len(), 0.5);
+    }
+
+    /// Numbers the edges and the loops.
+    fn link(&mut self, function: &Function) {
+        self.places.clear();
+        self.targets.clear();
         self.loops.clear();
-        let mut innermost: Option<Loop> = None;
+        self.predecessors.resize(self.search.edge_count(), Predecessor::default());
+        let (mut innermost, mut loop_end) = (None::<Loop>, usize::MAX);
         for (at, &block) in self.order.iter().enumerate() {
-            let position = MachineBlock::new(at);
-            while let Some(ended) = innermost.filter(|&open| self.loops[open].end == position) {
-                innermost = self.loops[ended].parent;
+            while at == loop_end {
+                innermost = innermost.and_then(|ended| self.loops[ended].parent);
+                loop_end = innermost.map_or(usize::MAX, |id| self.loops[id].end.index());
             }
+            let position = MachineBlock::new(at);
             if let Some(len) = self.search.loop_len(block) {
                 let depth = innermost.map_or(1, |parent| self.loops[parent].depth + 1);
-                let end = MachineBlock::new(at + len);
+                loop_end = at + len;
+                let end = MachineBlock::new(loop_end);
                 innermost =
                     Some(self.loops.push(LoopData { header: position, end, depth, parent: innermost }));
             }
-            self.places[at].innermost = innermost.into();
-            let edges = function.successors(block);
-            for edge in edges {
-                let target = self.search.reached_position(edge.target);
-                self.targets.push(target);
-                self.places[target.index()].first_predecessor += 1;
-            }
-            self.places[at + 1].first_edge = self.targets.len() as u32;
-            let around = innermost.map(|id| &self.loops[id]);
-            odds::push_probabilities(&mut self.probabilities, edges, &self.search, block, around);
+            let (edges, first) = (function.successors(block), self.targets.len() as u32);
+            self.targets.extend(edges.iter().zip(first..).map(|(edge, number)| {
+                let (target, place) = self.search.arrive(edge.target);
+                self.predecessors[place] = Predecessor { block: position, edge: number };
+                target
+            }));
+            let (edges, predecessors) =
+                (List::new(first, edges.len() as u32), self.search.predecessors(block));
+            self.places.push(Place { edges, predecessors, innermost: innermost.into(), frequency: 1.0 });
+        }
+        self.side_entries.clear();
+        if self.search.has_side_entries() {
+            self.find_side_entries();
         }
     }
 
-    /// Sorts the edges by target, given how many each target has.
-    fn link_predecessors(&mut self) {
-        let mut end = 0;
-        for place in &mut self.places {
-            end += place.first_predecessor;
-            place.first_predecessor = end;
-        }
-        self.predecessors.clear();
-        self.predecessors.resize(self.targets.len(), Predecessor::default());
-        for block in self.positions().rev() {
-            for edge in self.edges(block).rev() {
-                let first = &mut self.places[self.targets[edge].index()].first_predecessor;
-                *first -= 1;
-                self.predecessors[*first as usize] = Predecessor { block, edge: edge as u32 };
+    fn find_side_entries(&mut self) {
+        let mut open: Vec<Loop> = Vec::new();
+        for block in self.positions() {
+            open.truncate(
+                self.loop_depth(block) as usize - usize::from(self.loop_headed_by(block).is_some()),
+            );
+            for edge in &self.predecessors[self.places[block.index()].predecessors.range()] {
+                let inside = open.partition_point(|&id| self.loops[id].header <= edge.block);
+                self.side_entries.extend(open.get(inside).map(|&entered| (entered, edge.block)));
             }
+            open.extend(self.loop_headed_by(block));
         }
+        self.side_entries.sort_unstable();
     }
 
     /// The reachable blocks, by position.
@@ -169,7 +188,7 @@ impl Cfg {
     /// The numbers of the edges that leave `block`.
     #[inline]
     pub fn edges(&self, block: MachineBlock) -> Range<usize> {
-        self.places[block.index()].first_edge as usize..self.places[block.index() + 1].first_edge as usize
+        self.places[block.index()].edges.range()
     }
 
     /// The index in [`Function::edges`] of `edge`.
@@ -194,8 +213,7 @@ impl Cfg {
     /// The edges from reachable blocks to `block`, by rising number, so back edges are last.
     #[inline]
     pub fn predecessors(&self, block: MachineBlock) -> &[Predecessor] {
-        let first = |at: usize| self.places[at].first_predecessor as usize;
-        &self.predecessors[first(block.index())..first(block.index() + 1)]
+        &self.predecessors[self.places[block.index()].predecessors.range()]
     }
 
     /// How often `block` is expected to run in one call of the function. It is positive and finite.

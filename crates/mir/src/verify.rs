@@ -167,7 +167,7 @@ impl Verifier {
     }
 
     fn dominance(&mut self, function: &Function) -> Check {
-        self.cfg.compute(function);
+        self.cfg.compute_shape(function);
         self.dominators.compute(&self.cfg);
         for &(definer, user) in &self.distant_uses {
             let Some(to) = self.cfg.position(user.block) else { continue };

@@ -24,76 +24,83 @@ pub(crate) struct Fast<'a> {
     /// The index in `calls` of the first after the current instruction, and its point.
     next_call: usize,
     next_call_at: Point,
-callee_saved: RegSet,
+    callee_saved: RegSet,
 }
 
 impl Fast<'_> {
-/// The best of the registers in `free` for `vreg`. A loop's back edges need those in `reserved`.
-#[inline(always)]
-fn choose(&self, values: &Values, vreg: VReg, free: RegSet, reserved: RegSet) -> PReg {
-    let value = &values[vreg];
-    let mut hint = set_of(value.hint);
-    if value.web != vreg {
-        let root = &values[value.web];
-        hint = set_of(root.hint);
-        if root.is_resident && !(free & hint).is_empty() {
-            return root.hint;
+    /// The best of the registers in `free` for `vreg`. A loop's back edges need those in `reserved`.
+    #[inline(always)]
+    fn choose(&self, values: &Values, vreg: VReg, free: RegSet, reserved: RegSet) -> PReg {
+        let value = &values[vreg];
+        let mut hint = set_of(value.hint);
+        if value.web != vreg {
+            let root = &values[value.web];
+            hint = set_of(root.hint);
+            if root.is_resident && !(free & hint).is_empty() {
+                return root.hint;
+            }
         }
+        let liked = if value.end > self.next_call_at { self.callee_saved } else { hint };
+        best_of(prefer(shun(free, reserved - hint), liked))
     }
-    let liked = if value.end > self.next_call_at { self.callee_saved } else { hint };
-    best_of(prefer(shun(free, reserved - hint), liked))
-}
 }
 
 pub(crate) fn run(mut job: Job, calls: &mut Calls) -> Result<()> {
     calls.scan(&mut job);
-    let strategy = Fast { calls, next_call: 0, next_call_at: calls.point(0), callee_saved: job.environment.callee_saved };
-let mut walk = Walk::new(job, strategy);
-for (block, data) in &walk.function.blocks {
-    walk.walk_block(block, data)?;
-}
-walk.finish();
+    let strategy = Fast {
+        calls,
+        next_call: 0,
+        next_call_at: calls.point(0),
+        callee_saved: job.environment.callee_saved,
+    };
+    let mut walk = Walk::new(job, strategy);
+    for (block, data) in &walk.function.blocks {
+        walk.walk_block(block, data)?;
+    }
+    walk.finish();
     Ok(())
 }
 
 impl Walk<'_, Fast<'_>> {
     #[inline]
-fn walk_block(&mut self, block: MachineBlock, data: &MachineBlockData) -> Result<()> {
-    self.open_block(block);
-    match self.cfg.predecessors(block) {
-        [] => {}
-        [only] if data.params.is_empty() => {
-            // With nothing skipped, hardly any more values have died.
-            if only.block.index() + 1 != block.index() {
-                self.take_over(only.block);
+    fn walk_block(&mut self, block: MachineBlock, data: &MachineBlockData) -> Result<()> {
+        self.open_block(block);
+        match self.cfg.predecessors(block) {
+            [] => {}
+            [only] if data.params.is_empty() => {
+                // With nothing skipped, hardly any more values have died.
+                if only.block.index() + 1 != block.index() {
+                    self.take_over(only.block);
+                }
             }
+            predecessors => self.join(predecessors, &self.function.lists[data.params])?,
         }
-        predecessors => self.join(predecessors, &self.function.lists[data.params])?,
+        let mut insts = &self.function.insts[data.insts];
+        while let [inst, rest @ ..] = self.sprint(insts) {
+            self.stride(inst)?;
+            insts = rest;
+        }
+        self.at += 1;
+        self.save_state();
+        if self.around.is_some() {
+            self.resolve_back_edges(data)?;
+        }
+        Ok(())
     }
-    let mut insts = &self.function.insts[data.insts];
-    while let [inst, rest @ ..] = self.sprint(insts) {
-        self.stride(inst)?;
-        insts = rest;
-    }
-    self.at += 1;
-    self.save_state();
-    if self.around.is_some() { self.resolve_back_edges(data)?; }
-    Ok(())
-}
 
-#[inline(never)]
-fn stride(&mut self, inst: &MachineInst) -> Result<()> {
-    self.at += 1;
-    if inst.clobbers != 0 {
-        self.strategy.next_call += 1;
-        self.strategy.next_call_at = self.strategy.calls.point(self.strategy.next_call);
+    #[inline(never)]
+    fn stride(&mut self, inst: &MachineInst) -> Result<()> {
+        self.at += 1;
+        if inst.clobbers != 0 {
+            self.strategy.next_call += 1;
+            self.strategy.next_call_at = self.strategy.calls.point(self.strategy.next_call);
+        }
+        self.step(inst)
     }
-    self.step(inst)
-}
 
-#[inline]
+    #[inline]
     fn resolve_back_edges(&mut self, data: &MachineBlockData) -> Result<()> {
-for (edge, &MachineEdge { target, .. }) in data.edges.range().zip(&self.function.edges[data.edges]) {
+        for (edge, &MachineEdge { target, .. }) in data.edges.range().zip(&self.function.edges[data.edges]) {
             if target <= self.block
                 && let Some(id) = self.cfg.innermost_loop(target)
             {
@@ -106,8 +113,8 @@ for (edge, &MachineEdge { target, .. }) in data.edges.range().zip(&self.function
 
     #[inline(never)]
     fn cross_back(&mut self, edge: Predecessor, header: MachineBlock, id: Loop) -> Result<()> {
-self.resolve(edge, self.target(header, self.header_state(id)), RegSet::EMPTY).map(drop)
-}
+        self.resolve(edge, self.target(header, self.header_state(id)), RegSet::EMPTY).map(drop)
+    }
 }
 
 impl Strategy for Walk<'_, Fast<'_>> {
@@ -120,18 +127,28 @@ impl Strategy for Walk<'_, Fast<'_>> {
 
     #[inline]
     fn choose(&self, vreg: VReg, free: RegSet, _: RegSet) -> PReg {
-        let free = if self.values[vreg].kind == Kind::Defined { free } else { shun(free, self.strategy.callee_saved) };
-self.strategy.choose(&self.values, vreg, free, self.reserved)
-}
+        let free = if self.values[vreg].kind == Kind::Defined {
+            free
+        } else {
+            shun(free, self.strategy.callee_saved)
+        };
+        self.strategy.choose(&self.values, vreg, free, self.reserved)
+    }
 
-/// This goes by how densely the uses would lie if they were all still to come.
-#[inline]
-fn urgency(&self, value: &Value) -> f32 {
-    let density = value.weight * discount(value.end.saturating_sub(self.at)) / 4.0;
-    if value.end < self.at { 0.0 } else if value.is_resident { density + 1.0 } else { density }
-}
+    /// This goes by how densely the uses would lie if they were all still to come.
+    #[inline]
+    fn urgency(&self, value: &Value) -> f32 {
+        let density = value.weight * discount(value.end.saturating_sub(self.at)) / 4.0;
+        if value.end < self.at {
+            0.0
+        } else if value.is_resident {
+            density + 1.0
+        } else {
+            density
+        }
+    }
 
-#[inline]
+    #[inline]
     fn eviction_cost(&self, register: PReg) -> f32 {
         let value = &self.values[self.now.holder(register)];
         let stores = (value.kind == Kind::Defined) & !value.is_spilled;
@@ -145,13 +162,17 @@ fn urgency(&self, value: &Value) -> f32 {
     fn note_def(&mut self, _: VReg, _: std::ops::Range<usize>) {}
 
     #[inline]
-fn is_awaited(&self, _: VReg) -> bool { false }
+    fn is_awaited(&self, _: VReg) -> bool {
+        false
+    }
 
-#[inline]
-fn is_doomed(&self, _: PReg) -> Option<RegSet> { None }
+    #[inline]
+    fn is_doomed(&self, _: PReg) -> Option<RegSet> {
+        None
+    }
 
-#[inline]
-fn costly(&self) -> RegSet {
+    #[inline]
+    fn costly(&self) -> RegSet {
         self.environment.callee_saved - self.written
     }
 
@@ -164,7 +185,8 @@ fn costly(&self) -> RegSet {
             }
             let value = &self.values[self.now.holder(from)];
             let refuges = free & self.registers_of(value.class);
-            if !refuges.is_empty() && value.end > self.at && value.kind == Kind::Defined && !value.is_spilled {
+            if !refuges.is_empty() && value.end > self.at && value.kind == Kind::Defined && !value.is_spilled
+            {
                 let to = best_of(shun(refuges, self.reserved));
                 free.remove(to);
                 self.relocate(from, to);

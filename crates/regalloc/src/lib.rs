@@ -38,7 +38,7 @@ pub struct Environment<'a> {
 /// How much time to spend on a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effort {
-    /// As little as gives fair code.
+    /// As little as gives fair code. It needs only [`Cfg::compute_shape`].
     Fast,
     /// As much as gives better code.
     Thorough,

@@ -56,16 +56,17 @@ impl SlotPacker {
         let slots = &mut allocation.slots;
         slots.resize(values.len(), PackedOption::default());
         if function.returns_twice || record.spilled.len() < MIN_SHARED {
-    for family in record.spilled.iter().map(|vreg| values[vreg.index()].family) {
-        if slots[family.index()].is_none() {
-            slots[family.index()] = function.slots.push(slot_data(file, values[family.index()].class)).into();
+            for family in record.spilled.iter().map(|vreg| values[vreg.index()].family) {
+                if slots[family.index()].is_none() {
+                    slots[family.index()] =
+                        function.slots.push(slot_data(file, values[family.index()].class)).into();
+                }
+            }
+        } else {
+            self.find_lives(function, cfg, values, &record.spilled, slots);
+            self.share(function, values, file, slots);
         }
-    }
-} else {
-    self.find_lives(function, cfg, values, &record.spilled, slots);
-    self.share(function, values, file, slots);
-}
-for &vreg in &record.spilled {
+        for &vreg in &record.spilled {
             slots[vreg.index()] = slots[values[vreg.index()].family.index()];
         }
         let scratch =
@@ -75,36 +76,51 @@ for &vreg in &record.spilled {
         let mut rename = |name: &mut StackSlot| *name = slots[name.index()].unwrap();
         allocation.edits.iter_mut().for_each(|placed| placed.edit.for_each_slot(&mut rename));
         allocation.edge_edits.items.iter_mut().for_each(|edit| edit.for_each_slot(&mut rename));
-}
+    }
 
-/// Finds the life of each family. Its entry in `slots` is the index of that for now.
-fn find_lives(&mut self, function: &MachineFunction, cfg: &Cfg, values: &[Value], spilled: &[VReg], slots: &mut [PackedOption<StackSlot>]) {
-    self.lives.clear();
-    for &vreg in spilled {
-        let life = life_of(&values[vreg.index()], function, cfg);
-        match slots[life.family.index()].map(|known| &mut self.lives[known.index()]) {
-            Some(known) => (known.start, known.end) = (known.start.min(life.start), known.end.max(life.end)),
-            None => {
-                slots[life.family.index()] = StackSlot::new(self.lives.len()).into();
-                self.lives.push(life);
+    /// Finds the life of each family. Its entry in `slots` is the index of that for now.
+    fn find_lives(
+        &mut self,
+        function: &MachineFunction,
+        cfg: &Cfg,
+        values: &[Value],
+        spilled: &[VReg],
+        slots: &mut [PackedOption<StackSlot>],
+    ) {
+        self.lives.clear();
+        for &vreg in spilled {
+            let life = life_of(&values[vreg.index()], function, cfg);
+            match slots[life.family.index()].map(|known| &mut self.lives[known.index()]) {
+                Some(known) => {
+                    (known.start, known.end) = (known.start.min(life.start), known.end.max(life.end))
+                }
+                None => {
+                    slots[life.family.index()] = StackSlot::new(self.lives.len()).into();
+                    self.lives.push(life);
+                }
             }
         }
     }
-}
 
-fn share(&mut self, function: &mut MachineFunction, values: &[Value], file: &RegisterFile, slots: &mut [PackedOption<StackSlot>]) {
-    self.lives.sort_unstable_by_key(|life| life.start);
-    self.taken.iter_mut().for_each(BinaryHeap::clear);
-    for life in &self.lives {
-        let data = slot_data(file, values[life.family.index()].class);
-        let taken = &mut self.taken[data.bytes.ilog2() as usize];
-        let has_ended = taken.peek().is_some_and(|Reverse((end, _))| *end < life.start);
-        let reused = if has_ended { taken.pop() } else { None };
-        let slot = reused.map_or_else(|| function.slots.push(data), |Reverse((_, slot))| slot);
-        taken.push(Reverse((life.end, slot)));
-        slots[life.family.index()] = slot.into();
+    fn share(
+        &mut self,
+        function: &mut MachineFunction,
+        values: &[Value],
+        file: &RegisterFile,
+        slots: &mut [PackedOption<StackSlot>],
+    ) {
+        self.lives.sort_unstable_by_key(|life| life.start);
+        self.taken.iter_mut().for_each(BinaryHeap::clear);
+        for life in &self.lives {
+            let data = slot_data(file, values[life.family.index()].class);
+            let taken = &mut self.taken[data.bytes.ilog2() as usize];
+            let has_ended = taken.peek().is_some_and(|Reverse((end, _))| *end < life.start);
+            let reused = if has_ended { taken.pop() } else { None };
+            let slot = reused.map_or_else(|| function.slots.push(data), |Reverse((_, slot))| slot);
+            taken.push(Reverse((life.end, slot)));
+            slots[life.family.index()] = slot.into();
+        }
     }
-}
 }
 
 /// The span in which the slot of `value` is written or may be read.

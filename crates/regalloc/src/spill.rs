@@ -46,14 +46,14 @@ impl Store {
 
     /// Orders the stores in blocks as the edits are, and before those on edges.
     fn order(&self) -> u64 {
-let (major, minor) = match self.site {
-Site::Inst { edit, before } => (before + self.block.as_u32(), edit),
-Site::Edge(edge) => (u32::MAX, edge),
-};
-u64::from(major) << 32 | u64::from(minor)
-}
+        let (major, minor) = match self.site {
+            Site::Inst { edit, before } => (before + self.block.as_u32(), edit),
+            Site::Edge(edge) => (u32::MAX, edge),
+        };
+        u64::from(major) << 32 | u64::from(minor)
+    }
 
-fn edit(&self, values: &[Value]) -> Edit {
+    fn edit(&self, values: &[Value]) -> Edit {
         let value = &values[self.vreg.index()];
         Edit::Spill { class: value.class, from: self.from, slot: family_slot(value.family) }
     }

@@ -75,16 +75,18 @@ impl State {
             return Some(PReg(guess.index() as u8));
         }
         self.occupied.iter().find(|&register| self.holder(register) == vreg)
-}
+    }
 
-/// Those of `among` that hold the same value in `other`. They are occupied here.
-#[inline]
-pub(crate) fn agreement(&self, other: &State, among: RegSet) -> RegSet {
-let among = among & other.occupied;
-among.iter().fold(RegSet::EMPTY, |all, register| all | set_if(self.holder(register) == other.holder(register), register))
-}
+    /// Those of `among` that hold the same value in `other`. They are occupied here.
+    #[inline]
+    pub(crate) fn agreement(&self, other: &State, among: RegSet) -> RegSet {
+        let among = among & other.occupied;
+        among.iter().fold(RegSet::EMPTY, |all, register| {
+            all | set_if(self.holder(register) == other.holder(register), register)
+        })
+    }
 
-/// Mostly only the first registers are occupied, and only they are copied.
+    /// Mostly only the first registers are occupied, and only they are copied.
     #[inline]
     pub(crate) fn copy_from(&mut self, other: &State) {
         (self.occupied, self.dirty, self.is_framed) = (other.occupied, other.dirty, other.is_framed);

@@ -46,8 +46,8 @@ pub(crate) struct Thorough<'a> {
     notes: &'a mut Notes,
     is_rehearsing: bool,
     block: BlockFacts,
-frequency: f32,
-/// The outlook of each lane at the block's end.
+    frequency: f32,
+    /// The outlook of each lane at the block's end.
     outlooks: &'a [Outlook],
     /// The index in `facts.demands` of the first after the current instruction.
     next_demand: usize,
@@ -57,9 +57,9 @@ frequency: f32,
 pub(crate) fn run(mut job: Job, analyses: &mut Analyses, stores: &mut Vec<Store>) -> Result<()> {
     let Analyses { facts, table, notes, sinker } = analyses;
     if job.record.next_uses.len() < job.operands.len() {
-job.record.next_uses = vec![0; job.operands.len().next_power_of_two()];
-}
-facts.scan(&mut job);
+        job.record.next_uses = vec![0; job.operands.len().next_power_of_two()];
+    }
+    facts.scan(&mut job);
     table.compute(job.function, job.cfg, facts, &mut job.values);
     notes.evictions.clear();
     notes.lane_owners.clear();
@@ -74,7 +74,16 @@ facts.scan(&mut job);
     let (block, next_demand) = (BlockFacts::default(), facts.demands.len() - 1);
     let mut walk = Walk::new(
         job,
-        Thorough { facts, table, notes, is_rehearsing: false, block, frequency: 1.0, outlooks: &[], next_demand },
+        Thorough {
+            facts,
+            table,
+            notes,
+            is_rehearsing: false,
+            block,
+            frequency: 1.0,
+            outlooks: &[],
+            next_demand,
+        },
     );
     for block in walk.cfg.positions() {
         if let Some(id) = walk.cfg.loop_headed_by(block).filter(|&id| walk.cfg.loops()[id].depth == 1) {
@@ -93,7 +102,7 @@ impl Walk<'_, Thorough<'_>> {
         let facts = self.strategy.facts;
         self.strategy.block = facts.blocks[block.index()];
         (self.at, self.strategy.frequency) = (self.strategy.block.start, self.cfg.frequency(block));
-self.strategy.outlooks = self.strategy.table.at_end(block);
+        self.strategy.outlooks = self.strategy.table.at_end(block);
         let params = self.params(block);
         match self.cfg.predecessors(block) {
             [] => {}

@@ -54,8 +54,8 @@ pub(crate) struct Value {
     /// The value whose spill slot it shares, or else itself. No two of a family are live at once.
     pub family: VReg,
     /// With fast effort, how many operands name it. Otherwise the frequency of the use that `web` or `hint` is from.
-pub weight: f32,
-pub lane: Lane,
+    pub weight: f32,
+    pub lane: Lane,
     /// For a parameter, its outlook at the start of its block.
     pub outlook: Outlook,
     pub class: ClassId,
@@ -104,15 +104,15 @@ impl Value {
 pub(crate) struct Values<'a>(pub &'a mut [Value]);
 
 impl Values<'_> {
-/// Draws the rest of the web of `vreg` to `register`.
-#[inline]
-pub(crate) fn lead_web(&mut self, vreg: VReg, register: PReg) {
-    let web = self[vreg].web;
-    let root = &mut self[web];
-    if !root.is_resident {
-        root.hint = register;
+    /// Draws the rest of the web of `vreg` to `register`.
+    #[inline]
+    pub(crate) fn lead_web(&mut self, vreg: VReg, register: PReg) {
+        let web = self[vreg].web;
+        let root = &mut self[web];
+        if !root.is_resident {
+            root.hint = register;
+        }
     }
-}
 }
 
 impl Index<VReg> for Values<'_> {

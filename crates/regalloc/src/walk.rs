@@ -26,7 +26,7 @@ use crate::{Allocation, BlockEdit, Edit, Environment};
 /// The choices that depend on the effort. Each [`Walk`] is one.
 pub(crate) trait Strategy {
     /// Whether the walk keeps track of [`State::dirty`] and [`Value::next_use`].
-const IS_THOROUGH: bool;
+    const IS_THOROUGH: bool;
 
     /// Whether `value` is worth a register after the current instruction, given its next use then.
     fn outlives(&self, value: &Value, next_use: Point) -> bool;
@@ -48,13 +48,13 @@ const IS_THOROUGH: bool;
     fn note_def(&mut self, def: VReg, uses: std::ops::Range<usize>);
 
     /// Whether an instruction soon wants `def` in its `hint`.
-fn is_awaited(&self, def: VReg) -> bool;
+    fn is_awaited(&self, def: VReg) -> bool;
 
-/// If an instruction soon drives the value out of `register`, and it may as well go now: the registers that are
-/// no refuge.
-fn is_doomed(&self, register: PReg) -> Option<RegSet>;
+    /// If an instruction soon drives the value out of `register`, and it may as well go now: the registers that are
+    /// no refuge.
+    fn is_doomed(&self, register: PReg) -> Option<RegSet>;
 
-/// The callee-saved registers that would cost something to write here.
+    /// The callee-saved registers that would cost something to write here.
     fn costly(&self) -> RegSet;
 
     /// Evicts each value in `displaced`, or [relocates](Walk::relocate) it to a register outside `barred`.
@@ -150,7 +150,7 @@ pub(crate) struct Walk<'a, S> {
     pub written: RegSet,
     pub block: MachineBlock,
     /// The current point.
-pub at: Point,
+    pub at: Point,
     /// The innermost loop around the block, and the registers that it needs back at its header.
     pub around: Option<Loop>,
     pub reserved: RegSet,
@@ -195,16 +195,16 @@ where
     }
 
     /// Enters `block`, whose start is the current point.
-#[inline]
-pub(crate) fn open_block(&mut self, block: MachineBlock) {
-    self.block = block;
-    self.allocation.block_starts.push(self.allocation.edits.len() as u32);
-    if self.cfg.innermost_loop(block) != self.around {
-        self.change_loop();
+    #[inline]
+    pub(crate) fn open_block(&mut self, block: MachineBlock) {
+        self.block = block;
+        self.allocation.block_starts.push(self.allocation.edits.len() as u32);
+        if self.cfg.innermost_loop(block) != self.around {
+            self.change_loop();
+        }
     }
-}
 
-/// Gives the operands of the current instruction their registers.
+    /// Gives the operands of the current instruction their registers.
     #[inline]
     pub(crate) fn step(&mut self, inst: &MachineInst) -> Result<()> {
         if inst.clobbers == 0 && self.plain(inst) { Ok(()) } else { self.constrained(inst) }
@@ -268,25 +268,27 @@ pub(crate) fn open_block(&mut self, block: MachineBlock) {
     }
 
     /// The next use of the value of the operand at `index` after it.
-#[inline]
-fn next_use(&self, index: usize) -> Point {
-    if Self::IS_THOROUGH { self.next_uses[index] } else { NEVER }
-}
-
-/// Moves the next use of `vreg` past the operand at `index`.
-#[inline]
-fn pass(&mut self, index: usize, vreg: VReg) {
-    if Self::IS_THOROUGH {
-        self.values[vreg].next_use = self.next_uses[index];
+    #[inline]
+    fn next_use(&self, index: usize) -> Point {
+        if Self::IS_THOROUGH { self.next_uses[index] } else { NEVER }
     }
-}
 
-/// Makes `register` the birthplace of the def at `index`, and occupies it unless nothing uses the value.
+    /// Moves the next use of `vreg` past the operand at `index`.
+    #[inline]
+    fn pass(&mut self, index: usize, vreg: VReg) {
+        if Self::IS_THOROUGH {
+            self.values[vreg].next_use = self.next_uses[index];
+        }
+    }
+
+    /// Makes `register` the birthplace of the def at `index`, and occupies it unless nothing uses the value.
     #[inline]
     fn define(&mut self, index: usize, register: PReg) {
         let operand = &mut self.operands[index];
         operand.assigned = register.0;
-        let vreg = operand.vreg; self.pass(index, vreg); self.occupy(register, vreg, true);
+        let vreg = operand.vreg;
+        self.pass(index, vreg);
+        self.occupy(register, vreg, true);
         let value = &mut self.values[vreg];
         (value.def, value.block, value.birthplace) = (self.at, self.block, register);
         self.now.occupied -= set_if(value.end <= self.at, register);
@@ -390,7 +392,9 @@ fn pass(&mut self, index: usize, vreg: VReg) {
         let (a, b) = (self.operands[first].vreg, self.operands[first + 1].vreg);
         if a != b {
             (self.operands[first].vreg, self.operands[first + 1].vreg) = (b, a);
-            if Self::IS_THOROUGH { self.next_uses.swap(first, first + 1); }
+            if Self::IS_THOROUGH {
+                self.next_uses.swap(first, first + 1);
+            }
         }
     }
 

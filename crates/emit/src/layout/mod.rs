@@ -212,7 +212,8 @@ impl Layout {
                 let is_next = machine.edges.items[edge].target.index() == block.index() + 1;
                 falls_through |= is_next;
                 if self.destinations[edge] == self.stub(edge) {
-                    let is_likely = cfg.probabilities(block)[edge - data.edges.start()] > 0.5;
+                    let is_likely = machine.edges.items[edge].target <= block
+                        || cfg.probabilities(block)[edge - data.edges.start()] > 0.5;
                     self.deferred.extend(if is_next || is_likely {
                         inline.replace(self.stub(edge))
                     } else {

@@ -111,7 +111,7 @@ impl Dominance {
 
     #[cold]
     fn link_general(&mut self, function: &Function) {
-        self.cfg.compute(function);
+        self.cfg.compute_shape(function);
         self.general.compute(&self.cfg);
         let order = self.cfg.order();
         for position in self.cfg.positions() {

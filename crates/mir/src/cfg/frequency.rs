@@ -38,7 +38,7 @@ pub(super) struct Estimator {
 impl Cfg {
     pub(super) fn estimate_frequencies(&mut self) {
         self.estimator.flows.clear();
-        self.side_entries.clear();
+
         for block in self.positions() {
             let headed = self.loop_headed_by(block);
             let entering = self.entering_share(block);
@@ -58,7 +58,7 @@ impl Cfg {
         if self.loops.is_empty() {
             return;
         }
-        self.side_entries.sort_unstable();
+
         let flows = &mut self.estimator.flows;
         for (id, data) in &self.loops {
             flows[id].scale =
@@ -76,8 +76,8 @@ impl Cfg {
     fn entering_share(&mut self, block: MachineBlock) -> f32 {
         let mut sum = if block.index() == 0 { 1.0 } else { 0.0 };
         let start = self.estimator.open.last().map_or(MachineBlock::new(0), |&id| self.loops[id].header);
-        for at in 0..self.predecessors(block).len() {
-            let edge = self.predecessors(block)[at];
+        for at in self.places[block.index()].predecessors.range() {
+            let edge = self.predecessors[at];
             if edge.block >= block {
                 break;
             }
@@ -89,7 +89,6 @@ impl Cfg {
                 let Estimator { flows, open } = &mut self.estimator;
                 let entered = open[open.partition_point(|&id| self.loops[id].header <= edge.block)];
                 flows[entered].scale += share;
-                self.side_entries.push((entered, edge.block));
             }
         }
         bounded(sum)
@@ -116,8 +115,8 @@ impl Cfg {
     fn end_loop(&mut self, id: Loop) {
         let header = self.loops[id].header;
         let mut returning = 0.0;
-        for at in 0..self.predecessors(header).len() {
-            let edge = self.predecessors(header)[at];
+        for at in self.places[header.index()].predecessors.range() {
+            let edge = self.predecessors[at];
             if edge.block >= header {
                 returning += self.edge_share(edge);
             }

@@ -6,9 +6,9 @@
 
 use cranelift_entity::EntityRef;
 
-use super::odds;
+use super::{Predecessor, odds};
 use crate::machine::MachineBlock;
-use crate::{Block, Function};
+use crate::{Block, Edge, Function, List};
 
 const NONE: u32 = u32::MAX;
 
@@ -35,6 +35,10 @@ struct Visit {
     position: u32,
     /// The next free position in the loop that it heads.
     cursor: u32,
+    /// The number of edges to it, where they start among all predecessors, and how many are in place there.
+    ways_in: u32,
+    first_way_in: u32,
+    arrived: u32,
     /// See [`odds::own_heat`]. Once the block is done, no more than that of its hottest successor.
     heat: f32,
     /// See [`odds::bias`].
@@ -50,6 +54,9 @@ const UNSEEN: Visit = Visit {
     len: 1,
     position: NONE,
     cursor: 0,
+    ways_in: 0,
+    first_way_in: 0,
+    arrived: 0,
     heat: 1.0,
     bias: 1.0,
 };
@@ -78,29 +85,34 @@ pub(super) struct Search {
     stack: Vec<Frame>,
     postorder: Vec<u32>,
     unwalked: Vec<u32>,
+    has_side_entries: bool,
 }
 
 impl Search {
-    pub(super) fn run(&mut self, function: &Function, order: &mut Vec<Block>) {
+    /// With `WEIGHS`, likely successors come first.
+    pub(super) fn run<const WEIGHS: bool>(&mut self, function: &Function, order: &mut Vec<Block>) {
         self.visits.clear();
         self.visits.resize(function.blocks.len(), UNSEEN);
         self.links.clear();
         self.postorder.clear();
+        self.has_side_entries = false;
         if !function.blocks.is_empty() {
-            self.explore(function);
+            self.explore::<WEIGHS>(function);
         }
         self.place(order);
     }
 
-    fn explore(&mut self, function: &Function) {
-        let has_cold_calls = odds::has_cold_calls(function);
-        for (block, visit) in function.blocks.keys().zip(&mut self.visits) {
-            visit.heat = odds::own_heat(function, block, has_cold_calls);
+    fn explore<const WEIGHS: bool>(&mut self, function: &Function) {
+        if WEIGHS {
+            let has_cold_calls = odds::has_cold_calls(function);
+            for (block, visit) in function.blocks.keys().zip(&mut self.visits) {
+                visit.heat = odds::own_heat(function, block, has_cold_calls);
+            }
         }
-        let mut frame = self.open(function, Block::ENTRY);
+        let mut frame = self.open::<WEIGHS>(function, Block::ENTRY);
         loop {
             if frame.edges_left == 0 {
-                self.close(function, frame.block);
+                self.close::<WEIGHS>(function, frame.block);
                 let Some(parent) = self.stack.pop() else { return };
                 frame = parent;
                 continue;
@@ -108,34 +120,35 @@ impl Search {
             frame.edges_left -= 1;
             let target =
                 function.edges.items[(frame.first_edge + (frame.edges_left ^ frame.flip)) as usize].target;
-            let progress = self.visits[target.index()].progress;
-            let merged = self.find(target.as_u32());
-            let visit = &mut self.visits[merged as usize];
+            let mut visit = &mut self.visits[target.index()];
+            let progress = visit.progress;
+            visit.ways_in += 1;
+            if visit.merged != NONE {
+                self.has_side_entries = true;
+                let header = self.find(target.as_u32());
+                visit = &mut self.visits[header as usize];
+            }
             let list = if progress == Progress::Open { &mut visit.back } else { &mut visit.forward };
             let next = std::mem::replace(list, self.links.len() as u32);
             self.links.push(Link { source: frame.block, next });
             if progress == Progress::Unseen {
                 self.stack.push(frame);
-                frame = self.open(function, target);
+                frame = self.open::<WEIGHS>(function, target);
             }
         }
     }
 
     #[inline]
-    fn open(&mut self, function: &Function, block: Block) -> Frame {
+    fn open<const WEIGHS: bool>(&mut self, function: &Function, block: Block) -> Frame {
         self.visits[block.index()].progress = Progress::Open;
         let edges = function.blocks[block].edges;
         let mut flip = false;
         if let [first, second] = &function.edges[edges] {
-            let bias = odds::bias(function, block);
-            self.visits[block.index()].bias = bias;
-            let (first_odds, second_odds) = if first.weight | second.weight != 0 {
-                (first.weight as f32, second.weight as f32)
+            flip = if WEIGHS {
+                self.prefers_second(function, block, first, second)
             } else {
-                (bias * self.heat(first.target), self.heat(second.target))
+                second.target < first.target
             };
-            flip =
-                (second_odds > first_odds) | ((second_odds == first_odds) & (second.target < first.target));
         }
         Frame {
             block: block.as_u32(),
@@ -146,11 +159,26 @@ impl Search {
     }
 
     #[inline]
-    fn close(&mut self, function: &Function, block: u32) {
-        let heats = function.successors(Block::from_u32(block)).iter().map(|edge| self.heat(edge.target));
-        let onward = heats.reduce(|a, b| if a > b { a } else { b }).unwrap_or(1.0);
+    fn prefers_second(&mut self, function: &Function, block: Block, first: &Edge, second: &Edge) -> bool {
+        let bias = odds::bias(function, block);
+        self.visits[block.index()].bias = bias;
+        let (first_odds, second_odds) = if first.weight | second.weight != 0 {
+            (first.weight as f32, second.weight as f32)
+        } else {
+            (bias * self.heat(first.target), self.heat(second.target))
+        };
+        (second_odds > first_odds) | ((second_odds == first_odds) & (second.target < first.target))
+    }
+
+    #[inline]
+    fn close<const WEIGHS: bool>(&mut self, function: &Function, block: u32) {
+        if WEIGHS {
+            let heats = function.successors(Block::from_u32(block)).iter().map(|edge| self.heat(edge.target));
+            let onward = heats.reduce(|a, b| if a > b { a } else { b }).unwrap_or(1.0);
+            let heat = &mut self.visits[block as usize].heat;
+            *heat = if onward < *heat { onward } else { *heat };
+        }
         let visit = &mut self.visits[block as usize];
-        visit.heat = if onward < visit.heat { onward } else { visit.heat };
         visit.progress = Progress::Done;
         self.postorder.push(block);
         if visit.back != NONE {
@@ -195,7 +223,7 @@ impl Search {
     fn place(&mut self, order: &mut Vec<Block>) {
         order.clear();
         order.resize(self.postorder.len(), Block::ENTRY);
-        let mut outermost_cursor = 0;
+        let (mut outermost_cursor, mut edges) = (0, 0);
         for &block in self.postorder.iter().rev() {
             let Visit { header, len, .. } = self.visits[block as usize];
             let cursor =
@@ -203,7 +231,8 @@ impl Search {
             let position = *cursor;
             *cursor += len;
             let visit = &mut self.visits[block as usize];
-            (visit.position, visit.cursor) = (position, position + 1);
+            (visit.position, visit.cursor, visit.first_way_in) = (position, position + 1, edges);
+            edges += visit.ways_in;
             order[position as usize] = Block::from_u32(block);
         }
     }
@@ -217,6 +246,28 @@ impl Search {
     #[inline]
     pub(super) fn reached_position(&self, block: Block) -> MachineBlock {
         MachineBlock::from_u32(self.visits[block.index()].position)
+    }
+
+    /// The position of `target`, and the place among all predecessors of the next edge to it.
+    #[inline]
+    pub(super) fn arrive(&mut self, target: Block) -> (MachineBlock, usize) {
+        let visit = &mut self.visits[target.index()];
+        visit.arrived += 1;
+        (MachineBlock::from_u32(visit.position), (visit.first_way_in + visit.arrived - 1) as usize)
+    }
+
+    #[inline]
+    pub(super) fn predecessors(&self, block: Block) -> List<Predecessor> {
+        let visit = &self.visits[block.index()];
+        List::new(visit.first_way_in, visit.ways_in)
+    }
+
+    pub(super) fn edge_count(&self) -> usize {
+        self.links.len()
+    }
+
+    pub(super) fn has_side_entries(&self) -> bool {
+        self.has_side_entries
     }
 
     /// The number of blocks in the loop that `block` heads.

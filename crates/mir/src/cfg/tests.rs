@@ -39,11 +39,15 @@ fn random_graphs_agree_with_the_definitions() {
         state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (state >> 33) as usize % bound
     };
-    for _ in 0..3000 {
+    for round in 0..3000 {
         let len = 2 + below(14);
         let graph: Vec<Vec<_>> =
             (0..len).map(|_| (0..below(4)).map(|_| 1 + below(len - 1)).collect()).collect();
-        let (cfg, dominators) = analyse(&graph);
+        let (mut cfg, mut dominators) = analyse(&graph);
+        if round % 2 == 0 {
+            cfg.compute_shape(&function_of(&graph, |_| Op::Return));
+            dominators.compute(&cfg);
+        }
         for block in cfg.positions() {
             assert_eq!(cfg.position(cfg.block(block)), Some(block));
             assert!(cfg.frequency(block).is_normal());

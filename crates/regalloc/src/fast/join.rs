@@ -1,4 +1,4 @@
-//! The state where paths join, with little effort: what the frequent predecessors agree on.
+//! The state where paths join, with little effort: that of the first predecessor, less what the others lack.
 
 use cranelift_entity::EntityRef;
 use tinsel_mir::Result;
@@ -11,12 +11,10 @@ use super::Fast;
 use crate::values::{Kind, NO_REGISTER, Point, start_of};
 use crate::walk::{Applicant, Seat, Strategy, Walk};
 
-/// An edge reloads what it lacks if it is this rare, against the most frequent one.
-const RARE: f32 = 0.25;
 /// The longest loop that is searched for values to load before it.
 const LOOKAHEAD: Point = 160;
-/// Above this many calls in each trip, a loop's residents are lost unless they are in callee-saved registers.
-const FREQUENT_CALLS: f32 = 0.2;
+/// In a loop with a call in every so many instructions, only callee-saved registers last.
+const CALL_SPACING: usize = 48;
 
 impl Walk<'_, Fast<'_>> {
     #[inline(never)]
@@ -26,17 +24,13 @@ impl Walk<'_, Fast<'_>> {
         {
             edges = forward;
         }
-        let (mut main, mut most) = (edges[0], 0.0);
-        for &edge in edges {
-            let frequency = self.cfg.edge_frequency(edge);
-            (main, most) = if frequency >= most { (edge, frequency) } else { (main, most) };
-        }
+        let main = edges[0];
         self.take_over(main.block);
         let mut agreed = self.now.occupied;
-        for &edge in edges.iter().filter(|edge| edge.block != main.block) {
+        for &edge in &edges[1..] {
             let same = self.now.agreement(&self.states[edge.block.index()], self.now.occupied);
             agreed &= same;
-            if same != self.now.occupied && self.cfg.edge_frequency(edge) > RARE * most {
+            if same != self.now.occupied && !self.is_detour(edge, edges) {
                 self.drop_missing(edge.block, same);
             }
         }
@@ -48,8 +42,8 @@ impl Walk<'_, Fast<'_>> {
         self.place_params(params, main, headed.is_some());
         if let Some(id) = headed {
             self.choose_residents(id, params);
-agreed = RegSet::EMPTY;
-}
+            agreed = RegSet::EMPTY;
+        }
         self.open_families();
         for (nth, &param) in params.iter().enumerate() {
             let birthplace = self.register_of(param).unwrap_or(NO_REGISTER);
@@ -60,14 +54,21 @@ agreed = RegSet::EMPTY;
         }
         self.save_state();
         let target = self.target(self.block, self.block.index());
-for &edge in edges {
-    let is_model = edge.block == main.block && headed.is_none();
-    self.resolve(edge, target, if is_model { self.now.occupied } else { agreed })?;
-}
-Ok(())
-}
+        for &edge in edges {
+            let is_model = edge.block == main.block && headed.is_none();
+            self.resolve(edge, target, if is_model { self.now.occupied } else { agreed })?;
+        }
+        Ok(())
+    }
 
-/// Gives up the values that have no register at the end of `predecessor`, unless a back edge would reload them.
+    /// Whether `edge` ends a short way round within a loop, which can afford to reload what it lost.
+    fn is_detour(&self, edge: Predecessor, edges: &[Predecessor]) -> bool {
+        self.around.is_some()
+            && edges.len() == 2
+            && self.cfg.edges(edges[0].block).len() > self.cfg.edges(edge.block).len()
+    }
+
+    /// Gives up the values that have no register at the end of `predecessor`, unless a back edge would reload them.
     fn drop_missing(&mut self, predecessor: MachineBlock, same: RegSet) {
         for register in (self.now.occupied - same).iter() {
             let vreg = self.now.holder(register);
@@ -125,7 +126,7 @@ Ok(())
 
     /// Has `param`, which is in memory, share the slot of an argument that is there too, if one dies here.
     #[inline(never)]
-fn choose_family(&mut self, param: VReg, nth: usize, edges: &[Predecessor], headed: Option<Loop>) {
+    fn choose_family(&mut self, param: VReg, nth: usize, edges: &[Predecessor], headed: Option<Loop>) {
         // An argument from outside the loop around the edge is needed again in its next trip.
         let around = headed.map_or(self.around, |id| self.cfg.loops()[id].parent);
         let loop_start = around.map_or(0, |id| start_of(self.function, self.cfg.loops()[id].header));
@@ -139,58 +140,64 @@ fn choose_family(&mut self, param: VReg, nth: usize, edges: &[Predecessor], head
     }
 
     #[inline(never)]
-fn choose_residents(&mut self, id: Loop, params: &[VReg]) {
-    let end = start_of(self.function, self.cfg.loops()[id].end);
-    let calls = self.strategy.calls.frequency(self.strategy.next_call, end) / self.cfg.frequency(self.block);
-    let seat = if calls > FREQUENT_CALLS { Seat::Saved } else { Seat::Any };
-    let is_innermost = self.cfg.loops().get(Loop::new(id.index() + 1)).is_none_or(|next| next.parent != Some(id));
-    let is_searched = seat == Seat::Any && is_innermost && end - self.at <= LOOKAHEAD;
-    if is_searched {
-        self.find_invariants(id);
-    }
-    for &param in params {
-        let register = self.register_of(param).unwrap_or(NO_REGISTER);
-        let value = &mut self.values[param];
-        value.web = param;
-        if value.end != 0 && (value.weight > 0.0 || register != NO_REGISTER) {
-            let worth = value.weight * if is_searched { 1e3 } else { 2.0 };
-            self.applicants.push(Applicant { seat, headroom: 2, ..Applicant::new(param, worth, register) });
+    fn choose_residents(&mut self, id: Loop, params: &[VReg]) {
+        let end = start_of(self.function, self.cfg.loops()[id].end);
+        let calls = self.strategy.calls.count(self.strategy.next_call, end);
+        let seat = if calls * CALL_SPACING > (end - self.at) as usize { Seat::Saved } else { Seat::Any };
+        let is_innermost =
+            self.cfg.loops().get(Loop::new(id.index() + 1)).is_none_or(|next| next.parent != Some(id));
+        let is_searched = seat == Seat::Any && is_innermost && end - self.at <= LOOKAHEAD;
+        if is_searched {
+            self.find_invariants(id);
         }
-    }
-    for register in self.now.occupied.iter() {
-        let vreg = self.now.holder(register);
-        let value = &self.values[vreg];
-        let is_used = !is_searched || value.next_use == self.at;
-        if value.def != self.at && (value.kind == Kind::Defined || is_searched && is_used) {
-            let (worth, headroom) = if is_used { (value.weight, 3) } else { (0.0, 5) };
-            self.applicants.push(Applicant { seat, headroom, ..Applicant::new(vreg, worth, register) });
+        for &param in params {
+            let register = self.register_of(param).unwrap_or(NO_REGISTER);
+            let value = &mut self.values[param];
+            value.web = param;
+            if value.end != 0 && (value.weight > 0.0 || register != NO_REGISTER) {
+                let worth = value.weight * if is_searched { 1e3 } else { 2.0 };
+                self.applicants.push(Applicant {
+                    seat,
+                    headroom: 2,
+                    ..Applicant::new(param, worth, register)
+                });
+            }
         }
-    }
-    self.seat_applicants(id, RegSet::EMPTY);
-    for register in self.now.occupied.iter() {
-        let value = &mut self.values[self.now.holder(register)];
-        if value.def != self.at {
-            value.end = value.end.max(end);
+        for register in self.now.occupied.iter() {
+            let vreg = self.now.holder(register);
+            let value = &self.values[vreg];
+            let is_used = !is_searched || value.next_use == self.at;
+            if value.def != self.at && (value.kind == Kind::Defined || is_searched && is_used) {
+                let (worth, headroom) = if is_used { (value.weight, 3) } else { (0.0, 5) };
+                self.applicants.push(Applicant { seat, headroom, ..Applicant::new(vreg, worth, register) });
+            }
         }
-    }
-}
-
-/// Marks the values from outside that a loop uses, with its start as their next use. Those in memory apply.
-fn find_invariants(&mut self, id: Loop) {
-    let function = self.function;
-    let last = MachineBlock::new(self.cfg.loops()[id].end.index() - 1);
-    let insts = function.blocks[self.block].insts.start()..function.blocks[last].insts.range().end;
-    for inst in function.insts.items[insts].iter().filter(|inst| inst.clobbers == 0) {
-        for operand in &self.operands[inst.operands.range()] {
-            let value = &mut self.values[operand.vreg];
-            if (value.def < self.at) | (value.kind == Kind::Constant)
-                && std::mem::replace(&mut value.next_use, self.at) != self.at
-                && !self.now.holds(value.register, operand.vreg)
-            {
-                let worth = if value.kind == Kind::Constant { 0.5 } else { value.weight };
-                self.applicants.push(Applicant { headroom: 3, ..Applicant::new(operand.vreg, worth, NO_REGISTER) });
+        self.seat_applicants(id, RegSet::EMPTY);
+        for register in self.now.occupied.iter() {
+            let value = &mut self.values[self.now.holder(register)];
+            if value.def != self.at {
+                value.end = value.end.max(end);
             }
         }
     }
-}
+
+    /// Marks the values from outside that a loop uses, with its start as their next use. Those in memory apply.
+    fn find_invariants(&mut self, id: Loop) {
+        let function = self.function;
+        let last = MachineBlock::new(self.cfg.loops()[id].end.index() - 1);
+        let insts = function.blocks[self.block].insts.start()..function.blocks[last].insts.range().end;
+        for inst in function.insts.items[insts].iter().filter(|inst| inst.clobbers == 0) {
+            for operand in &self.operands[inst.operands.range()] {
+                let value = &mut self.values[operand.vreg];
+                if (value.def < self.at) | (value.kind == Kind::Constant)
+                    && std::mem::replace(&mut value.next_use, self.at) != self.at
+                    && !self.now.holds(value.register, operand.vreg)
+                {
+                    let worth = if value.kind == Kind::Constant { 0.5 } else { value.weight };
+                    self.applicants
+                        .push(Applicant { headroom: 3, ..Applicant::new(operand.vreg, worth, NO_REGISTER) });
+                }
+            }
+        }
+    }
 }

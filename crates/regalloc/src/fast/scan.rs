@@ -5,23 +5,16 @@ use tinsel_mir::machine::{MachineBlock, Operand};
 use crate::values::{Kind, NEVER, NO_REGISTER, Point, Values, end_of};
 use crate::walk::Job;
 
-#[derive(Clone, Copy, Debug)]
-struct Call {
-    at: Point,
-    /// The sum of the frequencies of the calls before it.
-    earlier: f64,
-}
-
 /// A function's calls, and then one that never comes.
 #[derive(Debug, Default)]
-pub(crate) struct Calls(Vec<Call>);
+pub(crate) struct Calls(Vec<Point>);
 
 impl Calls {
     pub(super) fn scan(&mut self, job: &mut Job) {
         let (function, operands, values) = (job.function, &*job.operands, &mut Values(job.values.0));
         self.0.clear();
-        let (mut at, mut earlier) = (0, 0.0);
-        for (block, data) in &function.blocks {
+        let mut at = 0;
+        for data in function.blocks.values() {
             let insts = &function.insts[data.insts];
             for inst in insts {
                 at += 1;
@@ -30,11 +23,10 @@ impl Calls {
                 for operand in operands {
                     let value = &mut values[operand.vreg];
                     value.end = at;
-value.weight += 1.0;
+                    value.weight += 1.0;
                 }
                 if inst.clobbers != 0 {
-                    self.0.push(Call { at, earlier });
-                    earlier += f64::from(job.cfg.frequency(block));
+                    self.0.push(at);
                     note_hints(operands, values);
                 }
             }
@@ -43,7 +35,7 @@ value.weight += 1.0;
                 note_hints(&operands[last.operands.range()], values);
             }
         }
-        self.0.push(Call { at: NEVER, earlier });
+        self.0.push(NEVER);
         for (block, _) in function.blocks.iter().rev().filter(|(_, data)| !data.params.is_empty()) {
             scan_arguments(job, block);
         }
@@ -51,17 +43,13 @@ value.weight += 1.0;
 
     #[inline]
     pub(super) fn point(&self, index: usize) -> Point {
-        self.0[index].at
+        self.0[index]
     }
 
-    /// The sum of the frequencies of the calls from the one at `index` up to the point `end`.
+    /// The number of calls from the one at `index` up to the point `end`.
     #[inline]
-    pub(super) fn frequency(&self, index: usize, end: Point) -> f32 {
-        let ahead = &self.0[index..];
-        if ahead[0].at > end {
-            return 0.0;
-        }
-        (ahead[ahead.partition_point(|call| call.at < end)].earlier - ahead[0].earlier) as f32
+    pub(super) fn count(&self, index: usize, end: Point) -> usize {
+        self.0[index..].partition_point(|&at| at < end)
     }
 }
 
@@ -72,7 +60,9 @@ fn scan_arguments(job: &mut Job, block: MachineBlock) {
     let params = &function.lists[function.blocks[block].params];
     for edge in job.cfg.predecessors(block) {
         let end = end_of(function, edge.block);
-        for (&param, &arg) in params.iter().zip(&function.lists[function.edges.items[edge.edge as usize].args]) {
+        for (&param, &arg) in
+            params.iter().zip(&function.lists[function.edges.items[edge.edge as usize].args])
+        {
             let web = values[param].web;
             let value = &mut values[arg];
             if value.kind == Kind::Defined {

@@ -40,7 +40,8 @@ impl Walk<'_, Fast<'_>> {
                 let value = &values[def.vreg];
                 let register = if def.role == Role::TiedDef {
                     let register = PReg(uses[usize::from(def.constraint) - 1].assigned);
-                    let may_be_better_swapped = (value.web != def.vreg) & inst.flags.contains(InstFlags::COMMUTES);
+                    let may_be_better_swapped =
+                        (value.web != def.vreg) & inst.flags.contains(InstFlags::COMMUTES);
                     if !free.contains(register) | may_be_better_swapped {
                         break;
                     }
@@ -54,7 +55,8 @@ impl Walk<'_, Fast<'_>> {
                 self.now.holders[register.index()] = def.vreg;
                 self.written |= RegSet::only(register);
                 let value = &mut values[def.vreg];
-                (value.register, value.birthplace, value.def, value.block) = (register, register, at + 1, self.block);
+                (value.register, value.birthplace, value.def, value.block) =
+                    (register, register, at + 1, self.block);
                 surviving |= set_if(value.end > at + 1, register);
                 if value.web != def.vreg {
                     values.lead_web(def.vreg, register);

@@ -34,20 +34,20 @@ impl Walk<'_, Thorough<'_>> {
     }
 
     #[inline]
-fn next_demand(&self) -> &Demand {
-    &self.strategy.facts.demands[self.strategy.next_demand]
-}
+    fn next_demand(&self) -> &Demand {
+        &self.strategy.facts.demands[self.strategy.next_demand]
+    }
 
-/// The callee-saved registers that are not worth saving for the sake of this block.
-#[inline]
-fn unworthy(&self) -> RegSet {
-    /// Saving one pays if the code that needs it runs this often, against the frame.
-    const WORTH_SAVING: f32 = 0.2;
-    let is_rare = self.strategy.frequency < WORTH_SAVING * self.strategy.facts.call_frequency.min(1.0);
-    if is_rare { self.environment.callee_saved - self.written } else { RegSet::EMPTY }
-}
+    /// The callee-saved registers that are not worth saving for the sake of this block.
+    #[inline]
+    fn unworthy(&self) -> RegSet {
+        /// Saving one pays if the code that needs it runs this often, against the frame.
+        const WORTH_SAVING: f32 = 0.2;
+        let is_rare = self.strategy.frequency < WORTH_SAVING * self.strategy.facts.call_frequency.min(1.0);
+        if is_rare { self.environment.callee_saved - self.written } else { RegSet::EMPTY }
+    }
 
-/// The members of `free` that `value` is least likely to be driven out of.
+    /// The members of `free` that `value` is least likely to be driven out of.
     fn lasting(&self, value: &Value, mut free: RegSet) -> RegSet {
         const LOOKAHEAD: usize = 3;
         let block = &self.strategy.block;
@@ -88,8 +88,7 @@ impl Strategy for Walk<'_, Thorough<'_>> {
         let value = &self.values[vreg];
         let root = &self.values[value.web];
         let hinted = set_of(root.hint) & free;
-        let is_brief =
-            value.end < self.strategy.block.end.min(self.next_demand().at);
+        let is_brief = value.end < self.strategy.block.end.min(self.next_demand().at);
         let good =
             if is_brief | (root.is_resident & !hinted.is_empty()) { free } else { self.lasting(value, free) };
         if !(hinted & good).is_empty() {
@@ -114,7 +113,8 @@ impl Strategy for Walk<'_, Thorough<'_>> {
             0.5 * urgency
         } else if self.now.dirty.contains(register) {
             // The store can go back to the definition, if that is rarer.
-            let store = self.cfg.frequency(value.block).min(self.strategy.frequency) / self.strategy.frequency;
+            let store =
+                self.cfg.frequency(value.block).min(self.strategy.frequency) / self.strategy.frequency;
             urgency + store * (0.1 + urgency)
         } else {
             urgency
@@ -151,21 +151,32 @@ impl Strategy for Walk<'_, Thorough<'_>> {
     }
 
     #[inline]
-fn is_awaited(&self, def: VReg) -> bool {
-    let value = &self.values[def];
-    value.web == def && value.end >= self.next_demand().at && self.next_demand().read.contains(value.hint) && value.end < self.strategy.block.end
-}
+    fn is_awaited(&self, def: VReg) -> bool {
+        let value = &self.values[def];
+        value.web == def
+            && value.end >= self.next_demand().at
+            && self.next_demand().read.contains(value.hint)
+            && value.end < self.strategy.block.end
+    }
 
-fn is_doomed(&self, register: PReg) -> Option<RegSet> {
-    let (demand, value) = (self.next_demand(), &self.values[self.now.holder(register)]);
-    let is_in_the_way = demand.at < self.strategy.block.end && demand.written.contains(register);
-    let survives = if value.end < self.strategy.block.end { value.end > demand.at } else { self.outlook_at_end(value).is_live() };
-    let barred = demand.read | demand.written;
-    let has_refuge = !(self.registers_of(value.class) - self.now.occupied - barred - self.unworthy()).is_empty();
-    (is_in_the_way && survives && (value.next_use > demand.at || has_refuge && value.kind == Kind::Defined)).then_some(barred)
-}
+    fn is_doomed(&self, register: PReg) -> Option<RegSet> {
+        let (demand, value) = (self.next_demand(), &self.values[self.now.holder(register)]);
+        let is_in_the_way = demand.at < self.strategy.block.end && demand.written.contains(register);
+        let survives = if value.end < self.strategy.block.end {
+            value.end > demand.at
+        } else {
+            self.outlook_at_end(value).is_live()
+        };
+        let barred = demand.read | demand.written;
+        let has_refuge =
+            !(self.registers_of(value.class) - self.now.occupied - barred - self.unworthy()).is_empty();
+        (is_in_the_way
+            && survives
+            && (value.next_use > demand.at || has_refuge && value.kind == Kind::Defined))
+            .then_some(barred)
+    }
 
-/// That is a save and a restore, or setting up the frame on a path that may do without one.
+    /// That is a save and a restore, or setting up the frame on a path that may do without one.
     #[inline]
     fn costly(&self) -> RegSet {
         let at_hand =
@@ -189,7 +200,7 @@ fn is_doomed(&self, register: PReg) -> Option<RegSet> {
         }
         queue.sort_unstable_by_key(|entry| !entry.1.to_bits());
         let mut barred = barred | self.unworthy();
-for (from, cost) in queue {
+        for (from, cost) in queue {
             let vreg = self.now.holder(from);
             let allowed = self.registers_of(self.values[vreg].class) - barred;
             let free = allowed - self.now.occupied;

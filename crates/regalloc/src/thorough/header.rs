@@ -13,22 +13,27 @@ impl Walk<'_, Thorough<'_>> {
     /// Changes the state that arrives at the header of a loop into the one that its back edges restore.
     pub(super) fn choose_residents(&mut self, id: Loop, params: &[VReg]) {
         let entering = self.cfg.predecessors(self.block).iter().take_while(|edge| edge.block < self.block);
-let trips = self.strategy.frequency / entering.map(|&edge| self.cfg.edge_frequency(edge)).sum::<f32>();
-for &param in params {
-    let value = &self.values[param];
-    let register = self.register_of(param);
-    // One whose arguments arrive in memory stays there unless the loop reads it.
-    if value.end != 0 && (register.is_some() || value.family == param || value.outlook.urgency() * trips >= 1.0) {
-        self.apply(id, param, register.unwrap_or(NO_REGISTER));
-    }
-}
-for register in self.now.occupied.iter() {
+        let trips =
+            self.strategy.frequency / entering.map(|&edge| self.cfg.edge_frequency(edge)).sum::<f32>();
+        for &param in params {
+            let value = &self.values[param];
+            let register = self.register_of(param);
+            // One whose arguments arrive in memory stays there unless the loop reads it.
+            if value.end != 0
+                && (register.is_some() || value.family == param || value.outlook.urgency() * trips >= 1.0)
+            {
+                self.apply(id, param, register.unwrap_or(NO_REGISTER));
+            }
+        }
+        for register in self.now.occupied.iter() {
             let vreg = self.now.holder(register);
             let value = &self.values[vreg];
             let may_be_dead = value.lane == Lane::OVERFLOW && !self.cfg.is_reducible();
             if value.def != self.at && value.lane != Lane::DEAD && !may_be_dead {
-                self.apply(id, vreg, register); } }
-let end = self.strategy.facts.loops[id.index()].end;
+                self.apply(id, vreg, register);
+            }
+        }
+        let end = self.strategy.facts.loops[id.index()].end;
         for (lane, outlook) in self.strategy.table.invariants(id).iter().enumerate() {
             if outlook.is_live() && outlook.urgency() * trips >= 1.0 {
                 let vreg = self.strategy.notes.lane_owners[lane];
@@ -62,7 +67,8 @@ let end = self.strategy.facts.loops[id.index()].end;
         };
         let worth = urgency * if value.kind == Kind::Constant { 0.5 } else { 1.0 };
         let is_read = value.next_use < self.strategy.facts.loops[id.index()].end;
-let is_dirty = is_param && (is_read || register == NO_REGISTER) || register != NO_REGISTER && self.now.dirty.contains(register);
+        let is_dirty = is_param && (is_read || register == NO_REGISTER)
+            || register != NO_REGISTER && self.now.dirty.contains(register);
         self.applicants.push(Applicant { seat, is_dirty, ..Applicant::new(vreg, worth, register) });
     }
 }

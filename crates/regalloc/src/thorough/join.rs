@@ -81,12 +81,12 @@ impl<'a> Walk<'a, Thorough<'_>> {
         }
         self.save_state();
         let target = self.target(self.block, self.block.index());
-edges.iter().try_for_each(|&edge| self.cross(edge, self.block, target))
+        edges.iter().try_for_each(|&edge| self.cross(edge, self.block, target))
     }
 
     /// Makes the edits of `edge`, which leads to `block`, and notes the dirty registers that it gives up.
     pub(super) fn cross(&mut self, edge: Predecessor, block: MachineBlock, target: Target) -> Result<()> {
-let crossing = self.resolve(edge, target, RegSet::EMPTY)?;
+        let crossing = self.resolve(edge, target, RegSet::EMPTY)?;
         let from = &self.states[edge.block.index()];
         let (is_back_edge, start) = (block <= edge.block, start_of(self.function, block));
         for register in (from.occupied & from.dirty & (crossing.stored | RegSet(!crossing.carried.0))).iter()
@@ -114,7 +114,7 @@ let crossing = self.resolve(edge, target, RegSet::EMPTY)?;
     fn reconcile(&mut self, entries: Entries) {
         let mut lacking = [0.0; PReg::LIMIT];
         let mut disputed = RegSet::EMPTY;
-let mut better_homes = SmallVec::<[(PReg, PReg); 8]>::new();
+        let mut better_homes = SmallVec::<[(PReg, PReg); 8]>::new();
         for &edge in entries.edges.iter().filter(|edge| edge.block != entries.main.block) {
             let state = &self.states[edge.block.index()];
             self.now.is_framed |= state.is_framed;
@@ -122,13 +122,13 @@ let mut better_homes = SmallVec::<[(PReg, PReg); 8]>::new();
             self.now.dirty |= same & state.dirty;
             for register in (self.now.occupied - same).iter() {
                 match state.find(self.now.holder(register), NO_REGISTER) {
-Some(other) => {
-    self.now.dirty |= set_if(state.dirty.contains(other), register);
-    if self.is_better_home(other, register, self.weight(edge) / entries.weight) {
-        better_homes.push((register, other));
-    }
-}
-None => {
+                    Some(other) => {
+                        self.now.dirty |= set_if(state.dirty.contains(other), register);
+                        if self.is_better_home(other, register, self.weight(edge) / entries.weight) {
+                            better_homes.push((register, other));
+                        }
+                    }
+                    None => {
                         lacking[register.index()] += self.weight(edge);
                         disputed.insert(register);
                     }
@@ -152,26 +152,28 @@ None => {
                 if self.strategy.is_rehearsing {
                     self.note_loss(register);
                 }
-                self.now.occupied.remove(register); } }
-let mut unmoved = self.now.occupied;
-for (from, to) in better_homes {
-    if unmoved.contains(from) && !self.now.occupied.contains(to) {
-        unmoved.remove(from);
-        self.now.occupied.remove(from);
-        self.occupy(to, self.now.holder(from), self.now.dirty.contains(from));
+                self.now.occupied.remove(register);
+            }
+        }
+        let mut unmoved = self.now.occupied;
+        for (from, to) in better_homes {
+            if unmoved.contains(from) && !self.now.occupied.contains(to) {
+                unmoved.remove(from);
+                self.now.occupied.remove(from);
+                self.occupy(to, self.now.holder(from), self.now.dirty.contains(from));
+            }
+        }
     }
-}
-}
 
-/// Whether the value in `register` is bound for `other`, where this `share` of the edges has it already.
-fn is_better_home(&self, other: PReg, register: PReg, share: f32) -> bool {
-    let (value, callee_saved) = (&self.values[self.now.holder(register)], self.environment.callee_saved);
-    if value.is_resident {
-        return value.hint == other;
+    /// Whether the value in `register` is bound for `other`, where this `share` of the edges has it already.
+    fn is_better_home(&self, other: PReg, register: PReg, share: f32) -> bool {
+        let (value, callee_saved) = (&self.values[self.now.holder(register)], self.environment.callee_saved);
+        if value.is_resident {
+            return value.hint == other;
+        }
+        let is_safer = callee_saved.contains(other) && !callee_saved.contains(register);
+        is_safer && share > 0.1 && self.outlook_at_start(value).crosses_call()
     }
-    let is_safer = callee_saved.contains(other) && !callee_saved.contains(register);
-    is_safer && share > 0.1 && self.outlook_at_start(value).crosses_call()
-}
 
     fn place_params(&mut self, params: &[VReg], entries: Entries, is_header: bool) {
         self.open_families();
@@ -184,22 +186,29 @@ fn is_better_home(&self, other: PReg, register: PReg, share: f32) -> bool {
             let arguments = self.survey_arguments(param, nth, entries);
             let allowed = self.registers_of(value.class);
             // One that is nearly always in its slot already is put there on the other edges too.
-let is_dirty = arguments.storing > if arguments.is_any_in_slot { MOSTLY_CLEAN * entries.weight } else { 0.0 };
-let outlook = self.outlook_at_start(&value);
-// A parameter in memory costs a store on each edge that does not have it there already.
-let net_loading = arguments.loading - arguments.storing;
-let inherited = (allowed & set_of(arguments.main_register)) - self.now.occupied;
-let favorite = if is_header { inherited.first() } else { self.elect(&value, outlook, &arguments.votes) };
-if let Some(register) = favorite.filter(|&favorite| inherited.contains(favorite))
-    && (is_header || net_loading <= 0.0 || self.is_worth_loading(outlook, register, net_loading, entries))
-{
-    self.occupy_as_param(register, param, is_dirty);
-} else if !is_header && !allowed.is_empty() {
-    let gain = outlook.urgency() + self.duty(&value) - net_loading / entries.weight;
-    homeless.push(Applicant { is_dirty, ..Applicant::new(param, gain, favorite.unwrap_or(NO_REGISTER)) });
-}
-}
-for applicant in homeless.drain(..).filter(|applicant| applicant.worth > 0.0) {
+            let is_dirty = arguments.storing
+                > if arguments.is_any_in_slot { MOSTLY_CLEAN * entries.weight } else { 0.0 };
+            let outlook = self.outlook_at_start(&value);
+            // A parameter in memory costs a store on each edge that does not have it there already.
+            let net_loading = arguments.loading - arguments.storing;
+            let inherited = (allowed & set_of(arguments.main_register)) - self.now.occupied;
+            let favorite =
+                if is_header { inherited.first() } else { self.elect(&value, outlook, &arguments.votes) };
+            if let Some(register) = favorite.filter(|&favorite| inherited.contains(favorite))
+                && (is_header
+                    || net_loading <= 0.0
+                    || self.is_worth_loading(outlook, register, net_loading, entries))
+            {
+                self.occupy_as_param(register, param, is_dirty);
+            } else if !is_header && !allowed.is_empty() {
+                let gain = outlook.urgency() + self.duty(&value) - net_loading / entries.weight;
+                homeless.push(Applicant {
+                    is_dirty,
+                    ..Applicant::new(param, gain, favorite.unwrap_or(NO_REGISTER))
+                });
+            }
+        }
+        for applicant in homeless.drain(..).filter(|applicant| applicant.worth > 0.0) {
             let allowed = self.registers_of(self.values[applicant.vreg].class);
             let free = allowed - self.now.occupied;
             let register = if (free & set_of(applicant.register)).first().is_some() {
@@ -218,22 +227,34 @@ for applicant in homeless.drain(..).filter(|applicant| applicant.worth > 0.0) {
     }
 
     /// The free register that saves `param` the most moves: on the edges, by their `votes`, and later on.
-fn elect(&self, param: &Value, outlook: Outlook, votes: &[(PReg, f32)]) -> Option<PReg> {
-    let root = &self.values[param.web];
-    let pull = if root.is_resident { 1.01 * self.strategy.frequency } else { 0.7 * param.weight.min(self.strategy.frequency) };
-    let safety = if outlook.crosses_call() && self.now.is_framed { 0.6 * self.strategy.frequency } else { 0.0 };
-    let free = self.registers_of(param.class) - self.now.occupied;
-    let hinted = (free & set_of(root.hint)).first().map(|hint| (hint, 0.0));
-    let score = |(register, vote): (PReg, f32)| {
-        let is_saved = self.environment.callee_saved.contains(register);
-        (register, vote + if register == root.hint { pull } else { 0.0 } + if is_saved { safety } else { 0.0 })
-    };
-    let candidates = votes.iter().copied().filter(|vote| free.contains(vote.0));
-    let hinted = hinted.filter(|_| root.is_resident || !votes.is_empty());
-    candidates.chain(hinted).map(score).reduce(|best, other| if other.1 > best.1 { other } else { best }).map(|best| best.0)
-}
+    fn elect(&self, param: &Value, outlook: Outlook, votes: &[(PReg, f32)]) -> Option<PReg> {
+        let root = &self.values[param.web];
+        let pull = if root.is_resident {
+            1.01 * self.strategy.frequency
+        } else {
+            0.7 * param.weight.min(self.strategy.frequency)
+        };
+        let safety =
+            if outlook.crosses_call() && self.now.is_framed { 0.6 * self.strategy.frequency } else { 0.0 };
+        let free = self.registers_of(param.class) - self.now.occupied;
+        let hinted = (free & set_of(root.hint)).first().map(|hint| (hint, 0.0));
+        let score = |(register, vote): (PReg, f32)| {
+            let is_saved = self.environment.callee_saved.contains(register);
+            (
+                register,
+                vote + if register == root.hint { pull } else { 0.0 } + if is_saved { safety } else { 0.0 },
+            )
+        };
+        let candidates = votes.iter().copied().filter(|vote| free.contains(vote.0));
+        let hinted = hinted.filter(|_| root.is_resident || !votes.is_empty());
+        candidates
+            .chain(hinted)
+            .map(score)
+            .reduce(|best, other| if other.1 > best.1 { other } else { best })
+            .map(|best| best.0)
+    }
 
-fn occupy_as_param(&mut self, register: PReg, param: VReg, is_dirty: bool) {
+    fn occupy_as_param(&mut self, register: PReg, param: VReg, is_dirty: bool) {
         self.occupy(register, param, is_dirty);
         self.values.lead_web(param, register);
     }
@@ -253,31 +274,38 @@ fn occupy_as_param(&mut self, register: PReg, param: VReg, is_dirty: bool) {
         let family = best.1;
         self.join_family(param, family);
 
-        let mut arguments =
-            Arguments { loading: 0.0, storing: 0.0, is_any_in_slot: false, main_register: NO_REGISTER, votes: SmallVec::new() };
-for &edge in entries.edges {
+        let mut arguments = Arguments {
+            loading: 0.0,
+            storing: 0.0,
+            is_any_in_slot: false,
+            main_register: NO_REGISTER,
+            votes: SmallVec::new(),
+        };
+        for &edge in entries.edges {
             let arg = self.arguments(edge.edge)[nth];
             let value = &self.values[arg];
             let state = &self.states[edge.block.index()];
             let held = if value.kind == Kind::Defined { state.find(arg, value.register) } else { None };
             let is_kin = value.family == family;
             let weight = self.weight(edge);
-if let Some(register) = held {
-    match arguments.votes.iter_mut().find(|vote| vote.0 == register) {
-        Some(vote) => vote.1 += weight,
-        None => arguments.votes.push((register, weight)),
-    }
-    if edge == entries.main { arguments.main_register = register; }
-} else if is_kin {
-    arguments.loading += weight;
-}
-if !is_kin || held.is_some_and(|register| state.dirty.contains(register)) {
-    arguments.storing += weight;
-} else {
-    arguments.is_any_in_slot = true;
-}
-}
-arguments
+            if let Some(register) = held {
+                match arguments.votes.iter_mut().find(|vote| vote.0 == register) {
+                    Some(vote) => vote.1 += weight,
+                    None => arguments.votes.push((register, weight)),
+                }
+                if edge == entries.main {
+                    arguments.main_register = register;
+                }
+            } else if is_kin {
+                arguments.loading += weight;
+            }
+            if !is_kin || held.is_some_and(|register| state.dirty.contains(register)) {
+                arguments.storing += weight;
+            } else {
+                arguments.is_any_in_slot = true;
+            }
+        }
+        arguments
     }
 }
 
@@ -288,7 +316,7 @@ struct Arguments {
     /// The weight of the edges that would have to store it only if it is in memory.
     storing: f32,
     is_any_in_slot: bool,
-main_register: PReg,
-/// Each register that some are in, and the weight of their edges.
-votes: SmallVec<[(PReg, f32); 4]>,
+    main_register: PReg,
+    /// Each register that some are in, and the weight of their edges.
+    votes: SmallVec<[(PReg, f32); 4]>,
 }

@@ -16,9 +16,9 @@ use crate::walk::Job;
 pub(crate) struct Demand {
     pub at: Point,
     /// Its fixed uses.
-pub read: RegSet,
-/// Its fixed defs and its clobbers.
-pub written: RegSet,
+    pub read: RegSet,
+    /// Its fixed defs and its clobbers.
+    pub written: RegSet,
 }
 
 /// A value that a block uses and does not define.

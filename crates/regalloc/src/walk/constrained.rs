@@ -88,8 +88,8 @@ where
         }
         if !self.shuffle.is_empty() {
             self.finish_shuffle(claims.in_place);
-}
-if !(claims.loaded - overwritten).is_empty() {
+        }
+        if !(claims.loaded - overwritten).is_empty() {
             self.keep_loaded(first_use..range.end, claims.loaded - overwritten);
         }
         self.now.is_framed |= inst.clobbers != 0;
@@ -104,15 +104,15 @@ if !(claims.loaded - overwritten).is_empty() {
     }
 
     /// Runs the shuffle before the current instruction, which also needs the values in `kept`.
-#[inline]
-pub(super) fn finish_shuffle(&mut self, kept: RegSet) {
-let spare = self.environment.allocatable - self.costly() - self.now.occupied - kept;
-let room = Room { classes: self.classes, spare, class_in: &|_| None };
-let before = self.inst_index();
-self.shuffle.finish(&room, |edit| self.allocation.edits.push(BlockEdit { before, edit }));
-}
+    #[inline]
+    pub(super) fn finish_shuffle(&mut self, kept: RegSet) {
+        let spare = self.environment.allocatable - self.costly() - self.now.occupied - kept;
+        let room = Room { classes: self.classes, spare, class_in: &|_| None };
+        let before = self.inst_index();
+        self.shuffle.finish(&room, |edit| self.allocation.edits.push(BlockEdit { before, edit }));
+    }
 
-/// Swaps two uses, of which the first is fixed, if the second value is nearer to its register.
+    /// Swaps two uses, of which the first is fixed, if the second value is nearer to its register.
     fn commute_toward_fixed(&mut self, first: usize) {
         let (a, b) = (self.operands[first], self.operands[first + 1]);
         let Some(fixed) = a.fixed().filter(|_| b.fixed().is_none()) else { return };
@@ -291,8 +291,8 @@ self.shuffle.finish(&room, |edit| self.allocation.edits.push(BlockEdit { before,
 
     fn define_in_memory(&mut self, index: usize) {
         let vreg = self.operands[index].vreg;
-self.pass(index, vreg);
-let value = &mut self.values[vreg];
-(value.def, value.block) = (self.at, self.block);
-}
+        self.pass(index, vreg);
+        let value = &mut self.values[vreg];
+        (value.def, value.block) = (self.at, self.block);
+    }
 }

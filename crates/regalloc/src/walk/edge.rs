@@ -37,21 +37,23 @@ where
     Self: Strategy,
 {
     /// The start of `block`, which has the state at index `state`.
-#[inline]
-pub(crate) fn target(&self, block: MachineBlock, state: usize) -> Target<'a> {
-    let params = self.params(block);
-    let births = params.iter().fold(RegSet::EMPTY, |all, &param| all | set_of(self.values[param].birthplace));
-    Target { params, state, others: self.states[state].occupied - births }
-}
+    #[inline]
+    pub(crate) fn target(&self, block: MachineBlock, state: usize) -> Target<'a> {
+        let params = self.params(block);
+        let births =
+            params.iter().fold(RegSet::EMPTY, |all, &param| all | set_of(self.values[param].birthplace));
+        Target { params, state, others: self.states[state].occupied - births }
+    }
 
-/// Makes the edits of `edge`. The registers in `agreed` are known to hold the right values.
-#[inline(always)]
-pub(crate) fn resolve(&mut self, edge: Predecessor, target: Target, agreed: RegSet) -> Result<Crossing> {
-    let (source, Target { params, state: target, others }) = (edge.block.index(), target);
-    let (from, to) = (&self.states[source], &self.states[target]);
-    let mut crossing = Crossing { kept: (others & agreed) | to.agreement(from, others - agreed), ..Crossing::default() };
-    let missing = others - crossing.kept;
-crossing.carried = crossing.kept & to.dirty;
+    /// Makes the edits of `edge`. The registers in `agreed` are known to hold the right values.
+    #[inline(always)]
+    pub(crate) fn resolve(&mut self, edge: Predecessor, target: Target, agreed: RegSet) -> Result<Crossing> {
+        let (source, Target { params, state: target, others }) = (edge.block.index(), target);
+        let (from, to) = (&self.states[source], &self.states[target]);
+        let mut crossing =
+            Crossing { kept: (others & agreed) | to.agreement(from, others - agreed), ..Crossing::default() };
+        let missing = others - crossing.kept;
+        crossing.carried = crossing.kept & to.dirty;
         for (&param, &arg) in params.iter().zip(self.arguments(edge.edge)) {
             self.pass_argument(arg, param, source, target, &mut crossing)?;
         }
@@ -126,7 +128,7 @@ crossing.carried = crossing.kept & to.dirty;
     }
 
     #[inline(never)]
-fn finish_edge(&mut self, edge: Predecessor, kept: RegSet) {
+    fn finish_edge(&mut self, edge: Predecessor, kept: RegSet) {
         let from = &self.states[edge.block.index()];
         let at_hand = if from.is_framed { self.written } else { RegSet::EMPTY };
         let spare = self.environment.allocatable - (self.environment.callee_saved - at_hand) - kept;

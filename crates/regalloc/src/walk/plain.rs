@@ -43,7 +43,7 @@ where
         for index in first_use..end {
             let Operand { vreg, class, constraint, role, .. } = self.operands[index];
             self.pass(index, vreg);
-let mut register = self.values[vreg].register;
+            let mut register = self.values[vreg].register;
             let is_at_hand = (self.now.occupied & self.registers_of(class)).contains(register)
                 && self.now.holder(register) == vreg;
             // A second def is in no register yet.
@@ -71,8 +71,8 @@ let mut register = self.values[vreg].register;
             Role::Def if allowed.is_empty() => None,
             Role::Def => {
                 self.now.occupied -= uses.dying;
-self.clear_hint(def.vreg, allowed, uses.read);
-self.acquire(def.vreg, allowed, uses.dying)
+                self.clear_hint(def.vreg, allowed, uses.read);
+                self.acquire(def.vreg, allowed, uses.dying)
             }
             Role::TiedDef => self.tie(def.vreg, tied, allowed, uses),
             Role::EarlyDef => None,
@@ -85,23 +85,25 @@ self.acquire(def.vreg, allowed, uses.dying)
     }
 
     /// Frees the register that `def` is about to be needed in, if that costs nothing.
-#[inline]
-fn clear_hint(&mut self, def: VReg, allowed: RegSet, read: RegSet) {
-    if self.is_awaited(def) && let Some(hint) = (set_of(self.values[def].hint) & allowed & self.now.occupied).first() {
-        self.vacate_early(hint, read);
+    #[inline]
+    fn clear_hint(&mut self, def: VReg, allowed: RegSet, read: RegSet) {
+        if self.is_awaited(def)
+            && let Some(hint) = (set_of(self.values[def].hint) & allowed & self.now.occupied).first()
+        {
+            self.vacate_early(hint, read);
+        }
     }
-}
 
-/// Drives the value out of `register` now if that is soon due, without overwriting the registers in `read`.
-#[inline]
-fn vacate_early(&mut self, register: PReg, read: RegSet) -> bool {
-    let Some(barred) = self.is_doomed(register) else { return false };
-    self.rescue(RegSet::only(register), barred | read);
-    self.finish_shuffle(read);
-    true
-}
+    /// Drives the value out of `register` now if that is soon due, without overwriting the registers in `read`.
+    #[inline]
+    fn vacate_early(&mut self, register: PReg, read: RegSet) -> bool {
+        let Some(barred) = self.is_doomed(register) else { return false };
+        self.rescue(RegSet::only(register), barred | read);
+        self.finish_shuffle(read);
+        true
+    }
 
-/// Deals with the use at `index`, whose value is not in a register that it accepts.
+    /// Deals with the use at `index`, whose value is not in a register that it accepts.
     #[inline(never)]
     fn fetch(&mut self, index: usize, tied: usize, read: RegSet) -> Fetched {
         let operand = self.operands[index];
@@ -168,7 +170,7 @@ fn vacate_early(&mut self, register: PReg, read: RegSet) -> bool {
 
     #[inline(never)]
     fn load_for_tie(&mut self, def: VReg, source: VReg, allowed: RegSet, read: RegSet) -> Option<PReg> {
-self.clear_hint(def, allowed, read);
+        self.clear_hint(def, allowed, read);
         let register = self.acquire(def, allowed, RegSet::EMPTY)?;
         self.load(source, register);
         Some(register)
@@ -177,9 +179,11 @@ self.clear_hint(def, allowed, read);
     /// Copies the value in `held`, which lives on, and gives the one of the two registers that `def` should take.
     #[inline(never)]
     fn copy_for_tie(&mut self, def: VReg, held: PReg, allowed: RegSet, read: RegSet) -> Option<PReg> {
-        if allowed.contains(held) && self.vacate_early(held, read) { return Some(held); }
-self.clear_hint(def, allowed - read, read);
-let (source, values) = (self.now.holder(held), &self.values);
+        if allowed.contains(held) && self.vacate_early(held, read) {
+            return Some(held);
+        }
+        self.clear_hint(def, allowed - read, read);
+        let (source, values) = (self.now.holder(held), &self.values);
         let (class, web) = (values[source].class, values[def].web);
         let is_wanted = values[web].hint == held
             && allowed.contains(held)
