@@ -52,7 +52,7 @@ pub const ALL: [Library; 6] = [
         flags: &["-DPCRE2_CODE_UNIT_WIDTH=8", "-DHAVE_CONFIG_H", "-DHAVE_MEMMOVE", "-DSUPPORT_UNICODE"],
     },
     Library {
-        driver: "liblz4.c",
+        driver: "lz4.c",
         package: "lz4-sys",
         include: &["liblz4/lib"],
         sources: &["liblz4/lib/lz4.c", "liblz4/lib/lz4hc.c"],
@@ -90,13 +90,15 @@ impl Library {
         }
         let (root, scratch) = (self.crate_folder()?, tempfile::tempdir()?);
         let driver = Path::new(env!("CARGO_MANIFEST_DIR")).join("programs").join(self.driver);
-        run(Command::new("clang-22")
-            .args(["-O2", "-fPIC", "-w", "-c", "-emit-llvm"])
-            .args([self.flags, flags].concat())
-            .args(self.include.iter().map(|path| format!("-I{}", root.join(path).display())))
-            .args(self.source_files(&root)?)
-            .arg(driver)
-            .current_dir(&scratch))?;
+        for (number, source) in self.source_files(&root)?.iter().chain([&driver]).enumerate() {
+            run(Command::new("clang-22")
+                .args(["-O2", "-fPIC", "-w", "-c", "-emit-llvm"])
+                .args([self.flags, flags].concat())
+                .args(self.include.iter().map(|path| format!("-I{}", root.join(path).display())))
+                .arg(source)
+                .arg(format!("-o{number:03}.bc"))
+                .current_dir(&scratch))?;
+        }
         run(Command::new("llvm-link-22").args(files_in(scratch.path())?).arg("-o").arg(&module))?;
         Ok(module)
     }

@@ -358,6 +358,20 @@ impl IntCond {
         [Ne, Eq, Ule, Ult, Uge, Ugt, Sle, Slt, Sge, Sgt][self as usize]
     }
 
+    /// Whether it holds of two numbers that are sign-extended from one width, which keeps both their orders.
+    pub fn holds(self, a: i64, b: i64) -> bool {
+        use IntCond::*;
+        let order = if self.is_signed() { a.cmp(&b) } else { (a as u64).cmp(&(b as u64)) };
+        match self {
+            Eq => order.is_eq(),
+            Ne => order.is_ne(),
+            Ugt | Sgt => order.is_gt(),
+            Uge | Sge => order.is_ge(),
+            Ult | Slt => order.is_lt(),
+            Ule | Sle => order.is_le(),
+        }
+    }
+
     /// Whether the operands are read as signed numbers.
     pub fn is_signed(self) -> bool {
         self >= IntCond::Sgt

@@ -2,7 +2,6 @@
 
 pub mod builtins;
 mod cpu;
-mod fold;
 #[doc(hidden)]
 pub mod generated;
 mod legality;

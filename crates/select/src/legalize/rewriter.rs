@@ -8,7 +8,6 @@ use super::calls::Frame;
 use super::check::Check;
 use super::types::{Types, WIDEST_INTEGER};
 use super::{Conventions, switch};
-use crate::fold::fold;
 
 /// Lowerings nest as deep as a type can be halved, and a few steps more. Anything deeper is a cycle, which
 /// means that the target lacks an operation that all others are built from.
@@ -236,7 +235,7 @@ impl<'a> Rewriter<'a> {
         for arg in &mut node.args[..node.op.arity()] {
             *arg = self.function.resolve(*arg);
         }
-        fold(self.function, node)
+        self.function.fold(node)
     }
 
     /// Emits a replacement for `inst`, and gives its result.

@@ -2,7 +2,8 @@
 
 use cranelift_entity::EntityRef;
 use tinsel_mir::cfg::Cfg;
-use tinsel_mir::{Block, Function, List, Op, Value};
+use tinsel_mir::machine::MachineBlock;
+use tinsel_mir::{Block, Function, List, Op, Pool, Value};
 
 /// The pass that removes what nothing needs.
 #[derive(Debug, Default)]
@@ -18,30 +19,43 @@ impl DeadCode {
     /// Removes the dead instructions and block parameters of `function`.
     pub fn run(&mut self, function: &mut Function, cfg: &Cfg) {
         self.mark(function, cfg);
-        for &block in cfg.order() {
-            for edge in function.blocks[block].edges.range() {
-                let edge = &mut function.edges.items[edge];
-                let params = function.blocks[edge.target].params;
-                retain(&mut function.lists.items, &mut edge.args, |lists, at, _| {
-                    self.live[lists[params.start() + at].index()]
-                });
-            }
-        }
         for (position, &block) in cfg.positions().zip(cfg.order()) {
-            let data = &mut function.blocks[block];
-            retain(&mut function.order.items, &mut data.insts, |_, _, inst| self.live[inst.index()]);
-            // Parameters that no edge feeds belong to the calling convention.
-            let has_arguments = |from: Block| {
-                function.insts(from).last().is_some_and(|&last| function[last].op != Op::Invoke)
-            };
-            if !function.blocks[block].params.is_empty()
-                && cfg.predecessors(position).first().is_some_and(|way| has_arguments(cfg.block(way.block)))
-            {
-                retain(&mut function.lists.items, &mut function.blocks[block].params, |_, _, param| {
-                    self.live[param.index()]
-                });
+            let insts = function.blocks[block].insts;
+            let mut kept = insts.start();
+            for at in insts.range() {
+                let inst = function.order.items[at];
+                function.order.items[kept] = inst;
+                kept += usize::from(self.live[inst.index()]);
+            }
+            function.blocks[block].insts = List::new(insts.start() as u32, (kept - insts.start()) as u32);
+            if function.params(block).iter().any(|param| !self.live[param.index()]) {
+                self.drop_params(function, cfg, position);
             }
         }
+    }
+
+    fn drop_params(&self, function: &mut Function, cfg: &Cfg, position: MachineBlock) {
+        // Parameters that no edge feeds belong to the calling convention.
+        let is_fed = |&way| !function.edges.items[cfg.edge_index(function, way)].args.is_empty();
+        if !cfg.predecessors(position).first().is_some_and(is_fed) {
+            return;
+        }
+        let params = function.blocks[cfg.block(position)].params;
+        // Edges may share a list, so each gets a new one.
+        let live_part = |lists: &mut Pool<Value>, list: List<Value>| {
+            let start = lists.items.len();
+            for (param, item) in params.range().zip(list.range()) {
+                if self.live[lists.items[param].index()] {
+                    lists.items.push(lists.items[item]);
+                }
+            }
+            lists.since(start)
+        };
+        for &way in cfg.predecessors(position) {
+            let edge = cfg.edge_index(function, way);
+            function.edges.items[edge].args = live_part(&mut function.lists, function.edges.items[edge].args);
+        }
+        function.blocks[cfg.block(position)].params = live_part(&mut function.lists, params);
     }
 
     /// One backward walk finds nearly everything. What only a back edge needs is followed up from `late`.
@@ -91,17 +105,4 @@ impl DeadCode {
             self.late.push(value);
         }
     }
-}
-
-/// Shortens `list` to the items that `keep` accepts, given the pool, their index and themselves.
-#[inline]
-fn retain(pool: &mut [Value], list: &mut List<Value>, keep: impl Fn(&[Value], usize, Value) -> bool) {
-    let mut kept = 0;
-    for at in 0..list.len() {
-        let item = pool[list.start() + at];
-        let stays = keep(pool, at, item);
-        pool[list.start() + kept] = item;
-        kept += usize::from(stays);
-    }
-    *list = List::new(list.start() as u32, kept as u32);
 }

@@ -3,13 +3,12 @@
 use cranelift_entity::EntityRef;
 use tinsel_mir::cfg::{Cfg, Dominators};
 use tinsel_mir::machine::MachineBlock;
-use tinsel_mir::{Block, Function, List, Llt, Node, Op, OpTraits, Value};
+use tinsel_mir::{Block, Function, Node, Op, OpTraits, Value};
 
 use super::combiner::Combiner;
 use super::memory::{RecentAccesses, Redundancy};
 use super::numbering::Known;
 use super::{count_uses, take_insts};
-use crate::fold::fold;
 
 /// How many times the outcome of a rule is rewritten in its turn.
 const MAX_REWRITES: u32 = 3;
@@ -44,7 +43,7 @@ impl Simplifier {
                 let inst = function.order.items[at];
                 self.visit(function, Site { dominators, position, block }, inst, MAX_REWRITES);
             }
-            removed_edges |= fold_branch(function, block);
+            removed_edges |= function.fold_terminator(block);
         }
         function.resolve_aliases();
         removed_edges
@@ -71,7 +70,8 @@ impl Simplifier {
             None
         } else {
             order_operands(function, inst);
-            fold(function, function[inst])
+            function
+                .fold(function[inst])
                 .or_else(|| self.rewrite(function, site, inst, rewrites))
                 .or_else(|| self.known.find(function, site.dominators, site.position, inst))
         };
@@ -109,17 +109,4 @@ fn order_operands(function: &mut Function, inst: Value) {
         }
         function[inst].args.swap(0, 1);
     }
-}
-
-/// Turns a branch on a constant into a jump, and says whether it did.
-fn fold_branch(function: &mut Function, block: Block) -> bool {
-    let Some(&terminator) = function.insts(block).last() else { return false };
-    let node = function[terminator];
-    let Some(condition) = (node.op == Op::Branch).then(|| function.as_const(node.args[0])).flatten() else {
-        return false;
-    };
-    let edges = &mut function.blocks[block].edges;
-    *edges = List::new(edges.start() as u32 + u32::from(condition == 0), 1);
-    function[terminator] = Node::new(Op::Jump, Llt::VOID, &[]);
-    true
 }

@@ -2,11 +2,14 @@
 
 use cranelift_entity::EntityRef;
 use tinsel_mir::machine::MachineBlock;
-use tinsel_mir::{CallSite, CallSiteId, Error, Function, Op, Value};
+use tinsel_mir::{CallSite, CallSiteId, Error, Function, Op, OpTraits, Value};
 use tinsel_regbank::{ClassId, Features};
 
 use super::{Selector, ValueState};
-use crate::{Legality, Subject, Target};
+use crate::{Legality, Subject, Target, Tier};
+
+/// How many instructions a load may move past, when there are stores among them.
+const MAX_FOLD_DISTANCE: usize = 16;
 
 impl<T: Target> Subject for Selector<'_, T> {
     #[inline]
@@ -76,7 +79,7 @@ impl<T: Target> Selector<'_, T> {
     }
 
     /// Whether the current instruction may do the reading of `load`: that has one use, is not volatile, and is
-    /// in the same block, with nothing between that may write memory or synchronize.
+    /// in the same block, with nothing between that may write the location or synchronize.
     #[inline]
     pub fn can_fold(&self, load: Value) -> bool {
         self.buffers.values[load.index()].uses == 1 && self.can_reread(load)
@@ -85,8 +88,22 @@ impl<T: Target> Selector<'_, T> {
     /// [`can_fold`](Self::can_fold) with any number of uses, for an instruction that reads a part of a vector.
     #[inline]
     pub fn can_reread(&self, load: Value) -> bool {
-        self.buffers.values[load.index()].epoch == self.buffers.values[self.current.index()].epoch
-            && !self.function[load].access().is_volatile()
+        let is_same_epoch =
+            self.buffers.values[load.index()].epoch == self.buffers.values[self.current.index()].epoch;
+        !self.function[load].access().is_volatile()
+            && (is_same_epoch || self.options.tier == Tier::Optimizing && self.passes_stores(load))
+    }
+
+    /// Whether `load` is shortly before the current instruction, and only stores to other places lie between.
+    fn passes_stores(&self, load: Value) -> bool {
+        let start = self.function.blocks[self.cfg.block(self.position)].insts.start();
+        let earlier =
+            &self.function.order.items[start.max(self.cursor.saturating_sub(MAX_FOLD_DISTANCE))..self.cursor];
+        let is_harmless = |&inst: &Value| match self.op(inst) {
+            Op::Store => !self.function.may_alias(inst, load),
+            op => !op.has(OpTraits::WRITES),
+        };
+        earlier.iter().rposition(|&inst| inst == load).is_some_and(|at| earlier[at..].iter().all(is_harmless))
     }
 
     /// The instruction right before the one being selected, in the same block.

@@ -4,7 +4,8 @@ use tinsel_mir::machine::Anchor;
 use tinsel_mir::{Align, Error, StackSlotData};
 use tinsel_select::{Address, Reg};
 
-use crate::{Selector, rules};
+use crate::tables::op;
+use crate::{Selector, abi, rules};
 
 /// The most callers that `frame_address` and `return_address` look past.
 const MAX_FRAME_DEPTH: i64 = 1 << 10;
@@ -32,4 +33,13 @@ pub(crate) fn frame_pointer(s: &mut Selector, depth: i64) -> Reg {
 
 pub(crate) fn return_address_slot(_: &mut Selector) -> Address {
     Address::anchored(Anchor::Incoming, -8)
+}
+
+pub(crate) fn canonical_frame_address(_: &mut Selector) -> Address {
+    Address::anchored(Anchor::Incoming, 0)
+}
+
+/// Puts every callee-saved register in the frame, where an unwinder or a garbage collector finds it.
+pub(crate) fn save_all_registers(s: &mut Selector) {
+    s.emit_operands(op::RECEIVE, &[], None, abi::callee_saved(&s.function.signature));
 }

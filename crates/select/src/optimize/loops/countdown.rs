@@ -5,7 +5,6 @@ use tinsel_mir::cfg::Cfg;
 use tinsel_mir::{Block, BlockEnd, Cursor, Function, IntCond, Llt, Node, Op, OpTraits, Value};
 
 use super::insert_before_terminator;
-use crate::fold::fold;
 use crate::optimize::take_insts;
 
 /// In a longer loop, one instruction makes no difference.
@@ -88,7 +87,7 @@ impl CountedLoop {
             if op.has(OpTraits::COMMUTES) && function[a].op == Op::Const {
                 node.args.swap(0, 1);
             }
-            fold(function, node).unwrap_or_else(|| *insts.push_mut(function.nodes.push(node)))
+            function.fold(node).unwrap_or_else(|| *insts.push_mut(function.nodes.push(node)))
         };
         let first = emit(Op::Add, start, one);
         let end = self.maximum.map_or(self.end, |maximum| emit(maximum, self.end, first));

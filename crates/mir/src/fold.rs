@@ -1,21 +1,49 @@
 //! Operations that take no instruction: those on constants, and identities such as adding zero.
 
-use tinsel_mir::{Function, IntCond, Node, Op, Value};
+use crate::{Block, Function, List, Llt, Node, Op, Value};
 
-/// The value of `node`, if that takes no instruction. Its operands must not be aliases.
-#[inline]
-pub(crate) fn fold(function: &mut Function, node: Node) -> Option<Value> {
-    use Op::*;
-    let [a, b, c] = node.args;
-    match node.op {
-        Add | Sub | Mul | And | Or | Xor | Shl | LShr | AShr | UDiv | URem | SDiv | SRem => {
-            binary(function, node)
+impl Function {
+    /// The value of `node`, if that takes no instruction.
+    #[inline]
+    pub fn fold(&mut self, mut node: Node) -> Option<Value> {
+        use Op::*;
+        let fold: fn(&mut Function, Node) -> Option<Value> = match node.op {
+            Add | Sub | Mul | And | Or | Xor | Shl | LShr | AShr | UDiv | URem | SDiv | SRem => binary,
+            ICmp => comparison,
+            Select => selection,
+            Trunc | ZExt | SExt | AnyExt | Bitcast | Splat | Freeze => conversion,
+            _ => return None,
+        };
+        for operand in &mut node.args[..node.op.arity()] {
+            *operand = self.resolve(*operand);
         }
-        ICmp => comparison(function, node).map(|holds| function.constant(node.ty, -i64::from(holds))),
-        Select if b == c || function[b].op == Const && function[b] == function[c] => Some(b),
-        Select => Some(if function.as_const(a)? != 0 { b } else { c }),
-        Trunc | ZExt | SExt | AnyExt | Bitcast | Splat => conversion(function, node),
-        _ => None,
+        fold(self, node)
+    }
+
+    /// Turns a branch or a switch on a constant at the end of `block` into a jump, and says whether it did.
+    #[inline]
+    pub fn fold_terminator(&mut self, block: Block) -> bool {
+        let Some((terminator, taken)) =
+            self.insts(block).last().and_then(|&last| Some((last, self.taken_edge(last)?)))
+        else {
+            return false;
+        };
+        self[terminator] = Node::new(Op::Jump, Llt::VOID, &[]);
+        self.blocks[block].edges = List::new((self.blocks[block].edges.start() + taken) as u32, 1);
+        true
+    }
+
+    #[inline]
+    fn taken_edge(&self, terminator: Value) -> Option<usize> {
+        let known = |value| self.as_const(self.resolve(value));
+        match (self[terminator].op, self.operands(terminator)) {
+            (Op::Branch, &[condition]) => known(condition).map(|holds| usize::from(holds == 0)),
+            (Op::Switch, &[selector, ref cases @ ..]) => {
+                let selector = known(selector)?;
+                Some(cases.iter().position(|&case| known(case) == Some(selector)).map_or(0, |at| at + 1))
+            }
+            _ => None,
+        }
     }
 }
 
@@ -25,25 +53,17 @@ fn unsigned(function: &Function, value: Value) -> Option<u64> {
     if bits > 64 { number.try_into().ok() } else { Some(number as u64 & u64::MAX >> (64 - bits)) }
 }
 
-fn comparison(function: &Function, node: Node) -> Option<bool> {
-    use IntCond::*;
-    let [a, b, _] = node.args;
-    let order = if node.int_cond().is_signed() {
-        function.as_const(a)?.cmp(&function.as_const(b)?)
-    } else {
-        unsigned(function, a)?.cmp(&unsigned(function, b)?)
-    };
-    Some(match node.int_cond() {
-        Eq => order.is_eq(),
-        Ne => order.is_ne(),
-        Ugt | Sgt => order.is_gt(),
-        Uge | Sge => order.is_ge(),
-        Ult | Slt => order.is_lt(),
-        Ule | Sle => order.is_le(),
-    })
+fn comparison(function: &mut Function, node: Node) -> Option<Value> {
+    let holds = node.int_cond().holds(function.as_const(node.args[0])?, function.as_const(node.args[1])?);
+    Some(function.constant(node.ty, -i64::from(holds)))
 }
 
-#[inline]
+fn selection(function: &mut Function, node: Node) -> Option<Value> {
+    let [condition, a, b] = node.args;
+    let are_equal = a == b || function[a].op == Op::Const && function[a] == function[b];
+    Some(if are_equal || function.as_const(condition)? != 0 { a } else { b })
+}
+
 fn binary(function: &mut Function, node: Node) -> Option<Value> {
     use Op::*;
     let [a, b, _] = node.args;
@@ -52,7 +72,8 @@ fn binary(function: &mut Function, node: Node) -> Option<Value> {
         (Add | Sub | Or | Xor | Shl | LShr | AShr, _, Some(0))
         | (And, _, Some(-1))
         | (Mul | UDiv | SDiv, _, Some(1)) => return Some(a),
-        (And | Mul, _, Some(0)) | (Shl | LShr | AShr, Some(0), _) => 0,
+        (And | Mul, _, Some(0)) | (And | Mul | Shl | LShr | AShr, Some(0), _) => 0,
+        (Or, _, Some(-1)) | (Or, Some(-1), _) => -1,
         (Add | Or | Xor, Some(0), _) if function.ty(b) == node.ty => return Some(b),
         (op, Some(x), Some(y)) if node.ty.lane_bits() <= 64 => {
             let (ux, uy) = (unsigned(function, a)?, unsigned(function, b)?);
@@ -77,12 +98,14 @@ fn binary(function: &mut Function, node: Node) -> Option<Value> {
     Some(function.constant(node.ty, number))
 }
 
-#[inline]
 fn conversion(function: &mut Function, node: Node) -> Option<Value> {
     use Op::*;
     let (ty, source) = (node.ty, function[node.args[0]]);
     match (node.op, source.op) {
         (Trunc | AnyExt | Bitcast | Splat, Undef) => Some(function.undef(ty)),
+        (ZExt, Const) if source.ty.lane_bits() < 64 || source.immediate() >= 0 => {
+            Some(function.constant(ty, unsigned(function, node.args[0])? as i64))
+        }
         (ZExt, Const) => {
             let lane = u128::from(unsigned(function, node.args[0])?).to_le_bytes();
             let lane = lane.into_iter().chain(std::iter::repeat(0)).take(ty.scalar().store_bytes() as usize);
