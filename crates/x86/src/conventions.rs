@@ -2,7 +2,8 @@
 
 use tinsel_mir::{Access, Align, Cursor, IntCond, Llt, Op, Value};
 use tinsel_regbank::Features;
-use tinsel_select::legalize::{Conventions, Rewriter, StackGuard};
+use tinsel_select::Legality;
+use tinsel_select::legalize::{Conventions, Passing, Rewriter, StackGuard};
 
 use crate::abi::{self, Results, SAVE_AREA_BYTES, SAVED_VECTORS};
 use crate::tables::feature;
@@ -24,6 +25,11 @@ pub(crate) fn for_cpu(features: Features) -> Conventions {
             let mut results = Results::default();
             parts.iter().all(|&ty| results.next(ty).is_some())
         },
+        passing: match [feature::AVX512F, feature::AVX512BW].map(|feature| features.contains(feature)) {
+            [false, _] => Passing::standard,
+            [true, false] => passing_with_masks::<32>,
+            [true, true] => passing_with_masks::<64>,
+        },
         atomic_bits: if features.contains(feature::CX16) { 128 } else { 64 },
         rewrite: match [feature::CX16, feature::AVX].map(|feature| features.contains(feature)) {
             [false, _] => rewrite,
@@ -32,6 +38,12 @@ pub(crate) fn for_cpu(features: Features) -> Conventions {
         },
         ..Conventions::HOSTED
     }
+}
+
+/// With AVX-512, LLVM passes `i1` lanes one by one unless they are a power of two, and at most `MOST`.
+fn passing_with_masks<const MOST: u32>(ty: Llt, legality: &Legality) -> Passing {
+    let is_odd_mask = ty.lane_bits() == 1 && (!ty.lanes().is_power_of_two() || ty.lanes() > MOST);
+    if is_odd_mask { Passing::by_lane(ty, legality) } else { Passing::standard(ty, legality) }
 }
 
 fn rewrite(b: &mut Rewriter, inst: Value) -> Option<Value> {

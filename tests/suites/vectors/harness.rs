@@ -25,8 +25,8 @@ pub(crate) struct Level {
 pub(crate) struct Setting<'a> {
     pub level: Level,
     pub reference_flags: &'a str,
-    /// More of the module.
-    pub prelude: &'a str,
+    /// More of Tinsel's module, and of llc's.
+    pub preludes: [&'a str; 2],
 }
 
 const BOCHS_SETTINGS: &str = "\
@@ -84,10 +84,10 @@ fn execute(workspace: &Workspace, level: Level) -> String {
 }
 
 /// Checks that Tinsel's code at both tiers gives the results of llc's.
-pub(crate) fn compare(Setting { level, reference_flags, prelude }: Setting, cases: &[Case]) {
+pub(crate) fn compare(Setting { level, reference_flags, preludes }: Setting, cases: &[Case]) {
     let workspace = workspace!();
-    workspace.write("ours.ll", module("ours", prelude, cases));
-    workspace.write("theirs.ll", module("theirs", &prelude.replace("\"target-", "\"ignored-"), cases));
+    workspace.write("ours.ll", module("ours", preludes[0], cases));
+    workspace.write("theirs.ll", module("theirs", &preludes[1].replace("\"target-", "\"ignored-"), cases));
     workspace.run(&format!("llc-22 -O1 {reference_flags} --relocation-model=pic --filetype=obj theirs.ll"));
     let mut faults = BTreeSet::new();
     for tier in ["-O0", "-O2"] {

@@ -15,8 +15,12 @@ macro_rules! level {
 
 /// AVX-512 is compared with AVX2 where it can be, which tests the emulator as well.
 fn setting(level: Level, prelude: &str) -> Setting<'_> {
-    let is_avx512 = level.flags.contains("512") || level.flags.contains("v4");
-    Setting { level, reference_flags: if is_avx512 { "-mcpu=x86-64-v3" } else { level.flags }, prelude }
+    let is_avx512 = ["512", "v4", "icelake"].iter().any(|name| level.flags.contains(name));
+    Setting {
+        level,
+        reference_flags: if is_avx512 { "-mcpu=x86-64-v3" } else { level.flags },
+        preludes: [prelude; 2],
+    }
 }
 
 /// The functions of `loops.c`, as Clang vectorizes them with `flags`.
@@ -53,6 +57,12 @@ macro_rules! levels {
             }
 
             #[test]
+            fn calls() {
+                let ([ours, theirs], cases) = operations::calls();
+                compare(Setting { level: $level, reference_flags: $level.flags, preludes: [&ours, &theirs] }, &cases);
+            }
+
+            #[test]
             fn loops() {
                 check_loops($level, $clang);
             }
@@ -68,12 +78,12 @@ levels! {
     avx2: level!("-mcpu=x86-64-v3", "avx2"), 256, "-march=skylake";
     avx512f: level!("-mcpu=x86-64-v3 -mattr=+avx512f", "avx512f"), 512, "-march=x86-64-v3 -mavx512f";
     avx512: level!("-mcpu=x86-64-v4", "avx512vl"), 512, "-march=x86-64-v4 -mprefer-vector-width=512";
-    icelake: level!("-mcpu=icelake-client -mattr=+avx512vbmi", "avx512vbmi", "avx512vpopcntdq"), 512, "-march=icelake-client";
+    icelake: level!("-mcpu=icelake-client", "avx512vbmi", "avx512vpopcntdq"), 512, "-march=icelake-client";
 }
 
 fn check_intrinsics(level: Level, sets: &[&str]) {
     let (prelude, cases) = intrinsics::cases(sets);
-    compare(Setting { level, reference_flags: level.flags, prelude: &prelude }, &cases);
+    compare(Setting { level, reference_flags: level.flags, preludes: [&prelude; 2] }, &cases);
 }
 
 #[test]

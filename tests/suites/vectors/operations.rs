@@ -269,6 +269,31 @@ fn lane_cases(ty: Vector, cases: &mut Vec<Case>) {
     cases.push(ty.case(ty, &format!("{}%r = freeze $T %v{}", steps.collect::<String>(), ty.lanes - 1)));
 }
 
+/// Types on which the ABI is silent, or that need a wide register. In Bochs, llc's own callers get odd numbers of
+/// `i1` lanes wrong.
+const PASSED: [(u32, i32); 8] = [(2, 1), (16, 1), (32, 1), (64, 1), (128, 1), (6, 32), (32, 16), (16, 64)];
+
+/// Functions for llc to compile or for Tinsel to declare, which give their last argument, and calls to them.
+pub(crate) fn calls() -> ([String; 2], Vec<Case>) {
+    let (mut preludes, mut cases) = ([String::new(), String::new()], Vec::new());
+    for (number, (lanes, bits)) in PASSED.into_iter().enumerate() {
+        let (ty, stored) = (Vector { lanes, bits }, Vector { lanes, bits: bits.max(8) });
+        let signature = format!("{ty} @last{number}({}i32 %n, {ty} %b)", format!("{ty}, ").repeat(8));
+        preludes[0] += &format!("declare {signature}\n");
+        preludes[1] += &format!("define {signature} noinline {{ ret {ty} %b }}\n");
+        let (narrow, widen) = if bits == 1 { ("trunc", "zext") } else { ("bitcast", "bitcast") };
+        let call =
+            format!("call {ty} @last{number}({}i32 1, {ty} %x)", format!("{ty} zeroinitializer, ").repeat(8));
+        cases.push(
+            stored.case(
+                stored,
+                &format!("%x = {narrow} $T %a to {ty}\n%y = {call}\n%r = {widen} {ty} %y to $T"),
+            ),
+        );
+    }
+    (preludes, cases)
+}
+
 pub(crate) fn all(widest: u32) -> Vec<Case> {
     let mut cases = Vec::new();
     for ty in Vector::all(widest) {

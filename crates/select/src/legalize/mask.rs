@@ -187,8 +187,8 @@ impl Rewriter<'_> {
     /// One bit for each lane of the lane mask `lanes`.
     fn gather_signs(&mut self, lanes: Value) -> Value {
         let ty = self.ty(lanes);
-        let bits = Llt::int(ty.lanes());
-        let Some(part) = self.types.longest(ty, |part| self.types.allows(Op::SignBits, part, Llt::I32))
+        let (bits, holder) = (Llt::int(ty.lanes()), |part: Llt| Llt::int(part.lanes().max(32)));
+        let Some(part) = self.types.longest(ty, |part| self.types.allows(Op::SignBits, part, holder(part)))
         else {
             if ty.lane_bits() > 8 {
                 let narrower = int_lanes(ty, ty.lane_bits() / 2);
@@ -202,7 +202,7 @@ impl Rewriter<'_> {
         };
         let all = self.concat_fields(0..ty.lanes().div_ceil(part.lanes()), &mut |this, index| {
             let piece = this.slice(lanes, index * part.lanes(), part.lanes());
-            let signs = this.convert(Op::SignBits, Llt::I32, piece);
+            let signs = this.convert(Op::SignBits, holder(part), piece);
             this.resize(Op::AnyExt, Llt::int(part.lanes()), signs)
         });
         self.resize(Op::AnyExt, bits, all)

@@ -174,7 +174,7 @@ pub(crate) fn starts_as_mask(s: &Selector, mut value: Value) -> bool {
         return false;
     }
     for _ in 0..2 {
-        if matches!(s.op(value), Op::SExt | Op::SExtLow | Op::Subvector) {
+        if matches!(s.op(value), Op::SExt | Op::SExtLow | Op::Subvector | Op::Trunc) {
             value = s.arg(value, 0);
         }
     }

@@ -254,6 +254,9 @@ impl Narrower<'_> {
         if !has_plain_lanes(from) {
             return None;
         }
+        if self.legality.has_keys(Op::Trunc, (ty.mvt_index(), from.mvt_index())) {
+            return (self.held_bits(wide) < from.lane_bits()).then(|| self.narrow(wide, bits));
+        }
         let last_pack = |extension| if extension == Op::ZExt { Op::PackUnsigned } else { Op::PackSigned };
         let packs = [Op::SExt, Op::ZExt].into_iter().filter(|&extension| {
             self.range(wide).fits(extension, bits) && self.has(last_pack(extension), ty)
@@ -282,9 +285,7 @@ impl Narrower<'_> {
     /// Clearing the high bits once is cheaper than before each of two packs.
     fn plain_truncation(&mut self, node: Node) -> Option<Value> {
         let (wide, from) = (node.args[0], self.ty(node.args[0]));
-        let is_direct = self.legality.has(Op::Trunc, node.ty.with_lanes(REGISTER_BITS / 8));
         if (from.lane_bits(), node.ty.lane_bits()) != (32, 8)
-            || is_direct
             || node.flags().contains(Flags::NSW)
             || !self.has(Op::PackUnsigned, node.ty)
         {

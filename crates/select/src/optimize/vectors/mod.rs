@@ -182,6 +182,11 @@ impl Narrower<'_> {
         self.legality.has(op, ty.with_lanes(REGISTER_BITS / ty.lane_bits()))
     }
 
+    /// Whether `ty` takes at most one register.
+    fn fits_register(&self, ty: Llt) -> bool {
+        ty.bits() <= REGISTER_BITS || self.legality.types().contains(ty)
+    }
+
     /// Whether one instruction extends lanes, and so can read them from memory.
     fn extends_directly(&self) -> bool {
         self.has(Op::ZExtLow, Llt::I32)

@@ -46,7 +46,7 @@ impl Narrower<'_> {
     /// A cheaper vector whose lanes have the same sum as those of `node`.
     pub(super) fn partial_sums(&mut self, node: Node) -> Option<Value> {
         let ([a, b, _], ty) = (node.args, node.ty);
-        let extension_is_dear = !self.extends_directly() || ty.bits() > 2 * REGISTER_BITS;
+        let extension_is_dear = !self.extends_directly() || !self.fits_register(ty);
         let source_bits = if node.op.arity() > 0 { self.ty(a).lane_bits() } else { 0 };
         let sums = match node.op {
             Op::Abs if self.has(Op::SumDistances, Llt::I64) => {
@@ -96,6 +96,11 @@ impl Narrower<'_> {
         let ty = self.ty(vector);
         if ty.lanes() == lanes {
             return vector;
+        }
+        if ty.bits() >= REGISTER_BITS && ty.lanes() < lanes {
+            let zero = self.constant(ty, 0);
+            let doubled = self.emit(Node::new(Op::Concat, ty.with_lanes(2 * ty.lanes()), &[vector, zero]));
+            return self.padded_with_zeros(doubled, lanes);
         }
         let zero = self.constant(ty, 0);
         let own = ty.lanes() as i32;

@@ -115,6 +115,14 @@ pub(crate) fn rotates(s: &Selector, m: Value) -> Option<(i64, i64, i64)> {
     Some((start as i64, x, y))
 }
 
+/// Like [`rotates`], across a whole register of two blocks.
+pub(crate) fn slides(s: &Selector, m: Value) -> Option<(i64, i64, i64)> {
+    let mask = Mask::load(s, m);
+    let start = mask.sources().next().map(|(at, _, index)| index.wrapping_sub(at) % mask.len())?;
+    let [x, y] = mask.fit(|at| ((start + at) / mask.len(), (start + at) % mask.len()))?;
+    Some((start as i64, x, y))
+}
+
 /// Every lane stays where it is. A bit is set for each lane from the later input.
 fn blend(lanes: &Mask) -> Option<(i64, i64, i64)> {
     let later = lanes.iter().filter_map(|pick| pick.input()).max()?;
