@@ -134,18 +134,18 @@ fn random_accesses(random: &mut Random, name: &str, memory: &mut [u8]) -> String
     let (mut index, mut stores) = (0, false);
     for step in 0..40 {
         let bytes = random.pick(&[usual, usual, usual, usual, usual, 4]);
-        if random.next() % 4 == 0 {
+        if random.one_in(4) {
             (index, stores) = (random.next() as usize & !1, random.pick(&[false, true]));
-        } else if random.next() % 8 != 0 {
+        } else if !random.one_in(8) {
             index = index.wrapping_add(1);
         }
-        let (at, base) = (index % (BYTES / bytes), u8::from(random.next() % 12 == 0));
-        let (ty, align) = (format!("i{}", bytes * 8), 1 << (at * bytes | 16).trailing_zeros());
+        let (at, base) = (index % (BYTES / bytes), u8::from(random.one_in(12)));
+        let (ty, align) = (format!("i{}", bytes * 8), 1 << ((at * bytes) | 16).trailing_zeros());
         _ = writeln!(ir, "%i{step} = add nsw i32 %minus_one, {}", at + 1);
         _ = writeln!(ir, "%a{step} = getelementptr {ty}, ptr %p{base}, i32 %i{step}");
         let place = &mut memory[at * bytes..][..bytes];
         match loaded.iter().position(|(_, value)| value.len() == bytes).map(|at| loaded.swap_remove(at)) {
-            Some((source, value)) if stores != (random.next() % 6 == 0) => {
+            Some((source, value)) if stores != random.one_in(6) => {
                 _ = writeln!(ir, "store {ty} %v{source}, ptr %a{step}, align {align}");
                 place.copy_from_slice(&value);
             }
