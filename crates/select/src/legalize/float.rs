@@ -135,8 +135,28 @@ impl Rewriter<'_> {
             let fraction = self.convert(Op::FpTrunc, ty, fraction);
             return self.pair(fraction, exponent);
         }
-        let result = self.emit(node);
+        // A bfloat addend can be too small to show in a double, and still break a tie.
+        let is_exact_enough = node.op != Op::Fma || format(ty) == FloatFormat::Half;
+        let result = if is_exact_enough { self.emit(node) } else { self.fma_to_odd(node.args) };
         self.convert(Op::FpTrunc, ty, result)
+    }
+
+    /// `a * b + c` for doubles whose product is exact, with the last bit set if the sum is not.
+    fn fma_to_odd(&mut self, [a, b, c]: [Value; 3]) -> Value {
+        let (ty, product) = (self.ty(a), self.fmul(a, b));
+        let sum = self.fadd(product, c);
+        let of_addend = self.binary(Op::FSub, sum, product);
+        let of_product = self.binary(Op::FSub, sum, of_addend);
+        let losses = [self.binary(Op::FSub, product, of_product), self.binary(Op::FSub, c, of_addend)];
+        let (error, zero) = (self.fadd(losses[0], losses[1]), self.constant(ty, 0));
+        let is_inexact = self.fcmp(FloatCond::One, error, zero);
+        let (bits, error_bits) = (self.bits_of(sum), self.bits_of(error));
+        let signs = self.xor(bits, error_bits);
+        let step_back = self.binary_const(Op::AShr, signs, 63);
+        let truncated = self.binary(Op::Add, bits, step_back);
+        let odd = self.binary_const(Op::Or, truncated, 1);
+        let bits = self.select(is_inexact, odd, bits);
+        self.bitcast(ty, bits)
     }
 
     /// Tests ranges of encodings. From zero upward they are: zero, subnormal, normal, infinite, signaling, quiet.

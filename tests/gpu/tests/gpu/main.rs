@@ -6,6 +6,7 @@ mod intrinsics;
 mod kernels;
 mod launch;
 mod loads;
+mod matrix;
 mod modules;
 mod passes;
 
