@@ -3,6 +3,7 @@
 pub mod chart;
 pub mod libraries;
 pub mod process;
+pub mod shapes;
 
 use std::process::Command;
 use std::time::{Duration, Instant};

@@ -229,19 +229,10 @@ impl<'a> Rewriter<'a> {
         moves
     }
 
-    /// The value of `node`, if that takes no instruction. General expansions produce many such nodes, as on a
-    /// limb that is zero.
-    fn fold(&mut self, mut node: Node) -> Option<Value> {
-        for arg in &mut node.args[..node.op.arity()] {
-            *arg = self.function.resolve(*arg);
-        }
-        self.function.fold(node)
-    }
-
     /// Emits a replacement for `inst`, and gives its result.
     fn lower(&mut self, inst: Value, node: Node) -> Value {
         use Op::*;
-        if let Some(folded) = self.fold(node) {
+        if let Some(folded) = self.function.fold(node) {
             return folded;
         }
         match node.op {
@@ -296,7 +287,7 @@ impl Cursor for Rewriter<'_> {
 
     #[inline(never)]
     fn emit(&mut self, node: Node) -> Value {
-        self.fold(node).unwrap_or_else(|| {
+        self.function.fold(node).unwrap_or_else(|| {
             let inst = self.function.nodes.push(node);
             self.place(inst);
             self.function.resolve(inst)
