@@ -81,6 +81,9 @@ impl Walk<'_, Fast<'_>> {
             insts = rest;
         }
         self.at += 1;
+        if data.edges.is_empty() {
+            return Ok(());
+        }
         self.save_state();
         if self.around.is_some() {
             self.resolve_back_edges(data)?;
@@ -142,7 +145,7 @@ impl Strategy for Walk<'_, Fast<'_>> {
         if value.end < self.at {
             0.0
         } else if value.is_resident {
-            density + 1.0
+            density + 0.2
         } else {
             density
         }
@@ -152,7 +155,7 @@ impl Strategy for Walk<'_, Fast<'_>> {
     fn eviction_cost(&self, register: PReg) -> f32 {
         let value = &self.values[self.now.holder(register)];
         let stores = (value.kind == Kind::Defined) & !value.is_spilled;
-        self.urgency(value) * if stores { 2.0 } else { 1.0 }
+        self.urgency(value) * if stores { 4.0 } else { 1.0 }
     }
 
     #[inline]

@@ -83,6 +83,9 @@ pub(crate) struct Shuffle {
     /// The registers that moves and stores read.
     read: RegSet,
     stores: Vec<Store>,
+    /// The last edit that brought a value on its way to a slot, and the one that restores a borrowed register.
+    last_load: Option<Edit>,
+    borrowed: Option<Edit>,
     /// By slot. It is all zeros between shuffles.
     traffic: Vec<Traffic>,
     /// Scratch slots are named by the numbers after the families'.
@@ -101,6 +104,8 @@ impl Default for Shuffle {
             loads: RegSet::EMPTY,
             read: RegSet::EMPTY,
             stores: Vec::new(),
+            last_load: None,
+            borrowed: None,
             traffic: Vec::new(),
             families: 0,
             scratch_slots: Vec::new(),
@@ -225,6 +230,7 @@ impl Shuffle {
             }
         }
         let spare = room.spare - self.read;
+        self.last_load = None;
         for to in self.loads.iter() {
             let Edit::Reload { class, slot, .. } = self.fills[to.index()] else { continue };
             if self.traffic[slot.index()].writer == 0 {
@@ -249,6 +255,7 @@ impl Shuffle {
                 self.run_chain(next, spare, room, emit);
             }
         }
+        self.give_back(emit);
         self.stores.clear();
     }
 
@@ -282,7 +289,10 @@ impl Shuffle {
     ) {
         let registers = room.classes[usize::from(class.0)];
         match from {
-            Origin::Register(from) => return emit(Edit::Spill { class, from, slot }),
+            Origin::Register(from) => {
+                self.give_back(emit);
+                return emit(Edit::Spill { class, from, slot });
+            }
             Origin::Slot(from_slot, _) if registers.is_empty() => {
                 return emit(Edit::Copy { class, from_slot, to_slot: slot });
             }
@@ -290,11 +300,25 @@ impl Shuffle {
         }
         let via = (registers & spare).first().unwrap_or(best_of(registers));
         self.written.insert(via);
-        let saved = (!spare.contains(via)).then(|| (room.class_in)(via).unwrap_or(class));
-        let saved = saved.map(|class| (class, self.scratch_slot(Errand::BorrowRegister, class)));
-        saved.into_iter().for_each(|(class, slot)| emit(Edit::Spill { class, from: via, slot }));
-        emit(from.edit(via, class));
+        if !spare.contains(via) && self.borrowed.is_none_or(|restore| restore.written() != Some(via)) {
+            self.give_back(emit);
+            let class = (room.class_in)(via).unwrap_or(class);
+            let slot = self.scratch_slot(Errand::BorrowRegister, class);
+            emit(Edit::Spill { class, from: via, slot });
+            self.borrowed = Some(Edit::Reload { class, slot, to: via });
+        }
+        // Many parameters in memory often start from one constant.
+        let load = from.edit(via, class);
+        if self.last_load.replace(load) != Some(load) || !matches!(from, Origin::Constant(_)) {
+            emit(load);
+        }
         emit(Edit::Spill { class, from: via, slot });
-        saved.into_iter().for_each(|(class, slot)| emit(Edit::Reload { class, slot, to: via }));
+    }
+
+    fn give_back(&mut self, emit: &mut dyn FnMut(Edit)) {
+        if let Some(restore) = self.borrowed.take() {
+            emit(restore);
+            self.last_load = None;
+        }
     }
 }

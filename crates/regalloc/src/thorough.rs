@@ -1,6 +1,7 @@
 //! The thorough effort: exact liveness, the urgency of each value, rehearsed loops and sunk stores.
 
 mod choice;
+mod family;
 mod header;
 mod join;
 mod outlook;
@@ -19,6 +20,9 @@ use outlook::Table;
 pub(crate) use outlook::{Lane, Outlook, discount};
 use scan::{BlockFacts, Facts};
 
+/// With fewer lanes than this, too few parameters are in memory for clans to matter.
+const MIN_CLAN_WIDTH: usize = 48;
+
 /// The memory of the thorough effort.
 #[derive(Debug, Default)]
 pub(crate) struct Analyses {
@@ -35,6 +39,7 @@ struct Notes {
     evictions: Vec<sink::Eviction>,
     /// The value that has each lane at the current point.
     lane_owners: Vec<VReg>,
+    clans: family::Clans,
     trials: Pool<rehearsal::Trial>,
     /// By loop. Empty for one that has not been rehearsed.
     loop_trials: Vec<List<rehearsal::Trial>>,
@@ -66,6 +71,10 @@ pub(crate) fn run(mut job: Job, analyses: &mut Analyses, stores: &mut Vec<Store>
     notes.lane_owners.resize(table.width(), VReg::PLACEHOLDER);
     for &constant in &table.constants {
         notes.lane_owners[job.values[constant].lane.index()] = constant;
+    }
+    notes.clans.clear();
+    if table.is_exact && table.width() >= MIN_CLAN_WIDTH && !job.function.returns_twice {
+        notes.clans.compute(job.function, &job.values);
     }
     notes.trials.clear();
     notes.loop_trials.clear();
@@ -103,6 +112,8 @@ impl Walk<'_, Thorough<'_>> {
         self.strategy.block = facts.blocks[block.index()];
         (self.at, self.strategy.frequency) = (self.strategy.block.start, self.cfg.frequency(block));
         self.strategy.outlooks = self.strategy.table.at_end(block);
+        self.open_families();
+        self.strategy.notes.clans.is_surveyed = false;
         let params = self.params(block);
         match self.cfg.predecessors(block) {
             [] => {}
@@ -122,7 +133,7 @@ impl Walk<'_, Thorough<'_>> {
     fn leave_block(&mut self) -> Result<()> {
         self.save_state();
         let facts = self.strategy.facts;
-        if facts.loops.is_empty() {
+        if facts.loops.is_empty() && self.strategy.notes.clans.is_empty() {
             return Ok(());
         }
         for &export in &facts.exports[self.strategy.block.exports.range()] {

@@ -74,9 +74,9 @@ pub(crate) struct Record {
     /// The allocatable registers of each class.
     classes: Box<[RegSet; 256]>,
     applicants: Vec<Applicant>,
-    /// By family: the last join where a parameter entered it, as a count of all joins.
+    /// By family: the last block where it was claimed, as a count of all such blocks.
     claims: Vec<u64>,
-    joins: u64,
+    round: u64,
 }
 
 impl Default for Record {
@@ -89,7 +89,7 @@ impl Default for Record {
             classes: Box::new([RegSet::EMPTY; 256]),
             applicants: Vec::new(),
             claims: Vec::new(),
-            joins: 0,
+            round: 0,
         }
     }
 }
@@ -144,7 +144,7 @@ pub(crate) struct Walk<'a, S> {
     pub classes: &'a [RegSet; 256],
     pub applicants: &'a mut Vec<Applicant>,
     claims: &'a mut [u64],
-    joins: &'a mut u64,
+    round: &'a mut u64,
 
     pub now: State,
     pub written: RegSet,
@@ -163,7 +163,7 @@ where
 {
     pub(crate) fn new(job: Job<'a>, strategy: S) -> Self {
         let Job { function, operands, cfg, environment, values, record, allocation } = job;
-        let Record { next_uses, states, spilled, shuffle, classes, applicants, claims, joins } = record;
+        let Record { next_uses, states, spilled, shuffle, classes, applicants, claims, round } = record;
         Walk {
             function,
             next_uses,
@@ -178,7 +178,7 @@ where
             classes,
             applicants,
             claims,
-            joins,
+            round,
             now: State::EMPTY,
             written: RegSet::EMPTY,
             block: MachineBlock::new(0),
@@ -398,10 +398,10 @@ where
         }
     }
 
-    /// Starts a join, where each family may take one parameter.
+    /// Starts a block, where each family may be claimed once.
     #[inline]
     pub(crate) fn open_families(&mut self) {
-        *self.joins += 1;
+        *self.round += 1;
     }
 
     /// Whether `param` could share the slot of its argument `arg`, if that is dead once the edge is taken.
@@ -412,13 +412,23 @@ where
     pub(crate) fn may_join_family(&self, param: &Value, arg: &Value) -> bool {
         arg.kind == Kind::Defined
             && arg.class == param.class
-            && self.claims[arg.family.index()] != *self.joins
+            && !self.is_claimed(arg.family)
             && !self.function.returns_twice
     }
 
     #[inline]
     pub(crate) fn join_family(&mut self, param: VReg, family: VReg) {
         self.values[param].family = family;
-        self.claims[family.index()] = *self.joins;
+        self.claim_family(family);
+    }
+
+    #[inline]
+    pub(crate) fn claim_family(&mut self, family: VReg) {
+        self.claims[family.index()] = *self.round;
+    }
+
+    #[inline]
+    pub(crate) fn is_claimed(&self, family: VReg) -> bool {
+        self.claims[family.index()] == *self.round
     }
 }

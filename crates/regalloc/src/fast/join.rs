@@ -8,13 +8,8 @@ use tinsel_regbank::{PReg, RegSet};
 
 use super::Fast;
 
-use crate::values::{Kind, NO_REGISTER, Point, start_of};
+use crate::values::{Kind, NO_REGISTER, start_of};
 use crate::walk::{Applicant, Seat, Strategy, Walk};
-
-/// The longest loop that is searched for values to load before it.
-const LOOKAHEAD: Point = 160;
-/// In a loop with a call in every so many instructions, only callee-saved registers last.
-const CALL_SPACING: usize = 48;
 
 impl Walk<'_, Fast<'_>> {
     #[inline(never)]
@@ -30,7 +25,7 @@ impl Walk<'_, Fast<'_>> {
         for &edge in &edges[1..] {
             let same = self.now.agreement(&self.states[edge.block.index()], self.now.occupied);
             agreed &= same;
-            if same != self.now.occupied && !self.is_detour(edge, edges) {
+            if same != self.now.occupied {
                 self.drop_missing(edge.block, same);
             }
         }
@@ -59,13 +54,6 @@ impl Walk<'_, Fast<'_>> {
             self.resolve(edge, target, if is_model { self.now.occupied } else { agreed })?;
         }
         Ok(())
-    }
-
-    /// Whether `edge` ends a short way round within a loop, which can afford to reload what it lost.
-    fn is_detour(&self, edge: Predecessor, edges: &[Predecessor]) -> bool {
-        self.around.is_some()
-            && edges.len() == 2
-            && self.cfg.edges(edges[0].block).len() > self.cfg.edges(edge.block).len()
     }
 
     /// Gives up the values that have no register at the end of `predecessor`, unless a back edge would reload them.
@@ -142,34 +130,28 @@ impl Walk<'_, Fast<'_>> {
     #[inline(never)]
     fn choose_residents(&mut self, id: Loop, params: &[VReg]) {
         let end = start_of(self.function, self.cfg.loops()[id].end);
-        let calls = self.strategy.calls.count(self.strategy.next_call, end);
-        let seat = if calls * CALL_SPACING > (end - self.at) as usize { Seat::Saved } else { Seat::Any };
-        let is_innermost =
-            self.cfg.loops().get(Loop::new(id.index() + 1)).is_none_or(|next| next.parent != Some(id));
-        let is_searched = seat == Seat::Any && is_innermost && end - self.at <= LOOKAHEAD;
-        if is_searched {
-            self.find_invariants(id);
-        }
+        let seat = if self.strategy.next_call_at < end { Seat::Saved } else { Seat::Any };
         for &param in params {
             let register = self.register_of(param).unwrap_or(NO_REGISTER);
             let value = &mut self.values[param];
             value.web = param;
             if value.end != 0 && (value.weight > 0.0 || register != NO_REGISTER) {
-                let worth = value.weight * if is_searched { 1e3 } else { 2.0 };
                 self.applicants.push(Applicant {
                     seat,
                     headroom: 2,
-                    ..Applicant::new(param, worth, register)
+                    ..Applicant::new(param, 2.0 * value.weight, register)
                 });
             }
         }
         for register in self.now.occupied.iter() {
             let vreg = self.now.holder(register);
             let value = &self.values[vreg];
-            let is_used = !is_searched || value.next_use == self.at;
-            if value.def != self.at && (value.kind == Kind::Defined || is_searched && is_used) {
-                let (worth, headroom) = if is_used { (value.weight, 3) } else { (0.0, 5) };
-                self.applicants.push(Applicant { seat, headroom, ..Applicant::new(vreg, worth, register) });
+            if value.def < self.at {
+                self.applicants.push(Applicant {
+                    seat,
+                    headroom: 4,
+                    ..Applicant::new(vreg, value.weight, register)
+                });
             }
         }
         self.seat_applicants(id, RegSet::EMPTY);
@@ -177,26 +159,6 @@ impl Walk<'_, Fast<'_>> {
             let value = &mut self.values[self.now.holder(register)];
             if value.def != self.at {
                 value.end = value.end.max(end);
-            }
-        }
-    }
-
-    /// Marks the values from outside that a loop uses, with its start as their next use. Those in memory apply.
-    fn find_invariants(&mut self, id: Loop) {
-        let function = self.function;
-        let last = MachineBlock::new(self.cfg.loops()[id].end.index() - 1);
-        let insts = function.blocks[self.block].insts.start()..function.blocks[last].insts.range().end;
-        for inst in function.insts.items[insts].iter().filter(|inst| inst.clobbers == 0) {
-            for operand in &self.operands[inst.operands.range()] {
-                let value = &mut self.values[operand.vreg];
-                if (value.def < self.at) | (value.kind == Kind::Constant)
-                    && std::mem::replace(&mut value.next_use, self.at) != self.at
-                    && !self.now.holds(value.register, operand.vreg)
-                {
-                    let worth = if value.kind == Kind::Constant { 0.5 } else { value.weight };
-                    self.applicants
-                        .push(Applicant { headroom: 3, ..Applicant::new(operand.vreg, worth, NO_REGISTER) });
-                }
             }
         }
     }

@@ -45,12 +45,6 @@ impl Calls {
     pub(super) fn point(&self, index: usize) -> Point {
         self.0[index]
     }
-
-    /// The number of calls from the one at `index` up to the point `end`.
-    #[inline]
-    pub(super) fn count(&self, index: usize, end: Point) -> usize {
-        self.0[index..].partition_point(|&at| at < end)
-    }
 }
 
 /// Keeps the arguments for the parameters of `block` alive until their edges, and draws each toward its parameter.

@@ -42,7 +42,7 @@ impl Walk<'_, Thorough<'_>> {
     #[inline]
     fn unworthy(&self) -> RegSet {
         /// Saving one pays if the code that needs it runs this often, against the frame.
-        const WORTH_SAVING: f32 = 0.2;
+        const WORTH_SAVING: f32 = 0.3;
         let is_rare = self.strategy.frequency < WORTH_SAVING * self.strategy.facts.call_frequency.min(1.0);
         if is_rare { self.environment.callee_saved - self.written } else { RegSet::EMPTY }
     }
@@ -115,7 +115,7 @@ impl Strategy for Walk<'_, Thorough<'_>> {
             // The store can go back to the definition, if that is rarer.
             let store =
                 self.cfg.frequency(value.block).min(self.strategy.frequency) / self.strategy.frequency;
-            urgency + store * (0.1 + urgency)
+            urgency + store * (0.15 + urgency)
         } else {
             urgency
         }
@@ -132,21 +132,10 @@ impl Strategy for Walk<'_, Thorough<'_>> {
         }
     }
 
-    /// Lets `def` share the slot of a use that dies here and belongs to the same web.
     #[inline]
     fn note_def(&mut self, def: VReg, uses: std::ops::Range<usize>) {
-        let heir = &self.values[def];
-        if heir.web == def || self.strategy.is_rehearsing || self.function.returns_twice {
-            return;
-        }
-        let ancestor = self.operands[uses].iter().map(|operand| &self.values[operand.vreg]).find(|value| {
-            value.web == heir.web
-                && value.class == heir.class
-                && value.kind == Kind::Defined
-                && !self.is_live(value)
-        });
-        if let Some(family) = ancestor.map(|ancestor| ancestor.family) {
-            self.values[def].family = family;
+        if self.values[def].web != def && !self.strategy.is_rehearsing && !self.function.returns_twice {
+            self.inherit_family(def, uses);
         }
     }
 

@@ -47,7 +47,13 @@ impl<'a> Walk<'a, Thorough<'_>> {
     /// What one edit on `edge` costs. An edge that leaves a branch may need a jump as well.
     #[inline]
     pub(super) fn weight(&self, edge: Predecessor) -> f32 {
-        self.cfg.edge_frequency(edge) * if self.cfg.edges(edge.block).len() > 1 { 1.5 } else { 1.0 }
+        self.cfg.edge_frequency(edge) * if self.cfg.edges(edge.block).len() > 1 { 2.0 } else { 1.0 }
+    }
+
+    /// What one more edit on an edge to this block costs for its size alone.
+    #[inline]
+    fn bulk(&self) -> f32 {
+        0.01 * self.strategy.frequency
     }
 
     pub(super) fn join(&mut self, predecessors: &'a [Predecessor], params: &[VReg]) -> Result<()> {
@@ -129,7 +135,7 @@ impl<'a> Walk<'a, Thorough<'_>> {
                         }
                     }
                     None => {
-                        lacking[register.index()] += self.weight(edge);
+                        lacking[register.index()] += self.weight(edge) + self.bulk();
                         disputed.insert(register);
                     }
                 }
@@ -176,7 +182,6 @@ impl<'a> Walk<'a, Thorough<'_>> {
     }
 
     fn place_params(&mut self, params: &[VReg], entries: Entries, is_header: bool) {
-        self.open_families();
         let mut homeless = std::mem::take(self.applicants);
         for (nth, &param) in params.iter().enumerate() {
             let value = self.values[param];
@@ -261,19 +266,8 @@ impl<'a> Walk<'a, Thorough<'_>> {
 
     /// Chooses the family of `param`, and sums up where its arguments are.
     fn survey_arguments(&mut self, param: VReg, nth: usize, entries: Entries) -> Arguments {
-        let mut best = (0.0, param);
-        for &edge in entries.edges {
-            let value = &self.values[self.arguments(edge.edge)[nth]];
-            let may_share = self.may_join_family(&self.values[param], value) && !self.is_live(value);
-            let merit = self.weight(edge)
-                * if value.is_spilled || value.birthplace == NO_REGISTER { 1e6 } else { 1.0 };
-            if may_share && merit > best.0 {
-                best = (merit, value.family);
-            }
-        }
-        let family = best.1;
-        self.join_family(param, family);
-
+        self.choose_family(param, nth, entries.edges);
+        let family = self.values[param].family;
         let mut arguments = Arguments {
             loading: 0.0,
             storing: 0.0,
@@ -297,7 +291,7 @@ impl<'a> Walk<'a, Thorough<'_>> {
                     arguments.main_register = register;
                 }
             } else if is_kin {
-                arguments.loading += weight;
+                arguments.loading += weight + self.bulk();
             }
             if !is_kin || held.is_some_and(|register| state.dirty.contains(register)) {
                 arguments.storing += weight;

@@ -204,6 +204,8 @@ pub(crate) struct Table {
     entry: Vec<Outlook>,
     /// The constants that have lanes. They have them from the function's start.
     pub constants: Vec<VReg>,
+    /// Whether every value found a lane.
+    pub is_exact: bool,
     lane_ends: Vec<Point>,
     free_lanes: Vec<Lane>,
 }
@@ -245,6 +247,7 @@ impl Table {
         self.lane_ends.clear();
         self.lane_ends.resize(Lane::RESERVED, NEVER);
         self.free_lanes.clear();
+        self.is_exact = true;
         self.add_lanes();
         self.constants.clear();
         for &constant in &facts.loop_constants {
@@ -283,7 +286,10 @@ impl Table {
 
     #[inline]
     fn take_lane(&mut self, end: Point) -> Lane {
-        let Some(lane) = self.free_lanes.pop() else { return Lane::OVERFLOW };
+        let Some(lane) = self.free_lanes.pop() else {
+            self.is_exact = false;
+            return Lane::OVERFLOW;
+        };
         self.lane_ends[lane.index()] = end;
         lane
     }

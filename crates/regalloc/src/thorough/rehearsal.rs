@@ -96,7 +96,7 @@ impl Walk<'_, Thorough<'_>> {
     pub(super) fn has_passed_trial(&self, id: Loop, vreg: VReg, urgency: f32) -> bool {
         let trials = &self.strategy.notes.trials[self.strategy.notes.loop_trials[id.index()]];
         trials.iter().find(|trial| trial.vreg == vreg).is_some_and(|trial| {
-            trial.missing <= urgency.min(0.75) * self.strategy.frequency
+            trial.missing <= (3.0 * urgency).min(0.75) * self.strategy.frequency
                 && trial.lost_unused <= 0.5 * self.strategy.frequency
         })
     }

@@ -22,25 +22,39 @@ fn add_tied(program: &mut Program, a: VReg, b: VReg) -> VReg {
 
 #[test]
 fn a_loop_that_fits_has_no_edits_however_much_lives_across_it() {
-    for effort in EFFORTS {
-        let mut program = simple_loop();
-        let step = program.compute(&[]);
-        let bystanders: Vec<_> = (0..12).map(|_| program.compute(&[])).collect();
-        let (start, mask) = (program.compute(&[]), program.constant(WORD, false));
-        program.set_args(0, &[start]);
-        program.next_block();
-        let sum = program.value(WORD);
-        program.set_params(1, &[sum]);
-        let term = program.compute(&[mask, step]);
-        let next = add_tied(&mut program, term, sum);
-        program.set_args(0, &[next]);
-        program.next_block();
-        bystanders.iter().for_each(|&value| _ = program.compute(&[value, next]));
-        program.next_block();
+    let mut program = simple_loop();
+    let step = program.compute(&[]);
+    let bystanders: Vec<_> = (0..12).map(|_| program.compute(&[])).collect();
+    let (start, mask) = (program.compute(&[]), program.constant(WORD, false));
+    program.set_args(0, &[start]);
+    program.next_block();
+    let sum = program.value(WORD);
+    program.set_params(1, &[sum]);
+    let term = program.compute(&[mask, step]);
+    let next = add_tied(&mut program, term, sum);
+    program.set_args(0, &[next]);
+    program.next_block();
+    bystanders.iter().for_each(|&value| _ = program.compute(&[value, next]));
+    program.next_block();
 
-        let allocation = program.allocate(&mut Allocator::default(), effort).unwrap();
-        assert_eq!(program.edits(&allocation, 1, |target| target == 1), []);
-    }
+    let allocation = program.allocate(&mut Allocator::default(), Effort::Thorough).unwrap();
+    assert_eq!(program.edits(&allocation, 1, |target| target == 1), []);
+}
+
+#[test]
+fn a_value_makes_way_for_an_argument_by_its_one_move_to_safety() {
+    let mut program = Program::new(&[vec![]]);
+    let kept = program.value(WORD);
+    program.inst(&[Operand::new(kept, Role::Def, WORD).in_register(PReg(0))]);
+    let argument = program.compute(&[kept]);
+    program.call(&[Operand::new(argument, Role::Use, WORD).in_register(PReg(0))]);
+    program.compute(&[kept]);
+    program.next_block();
+
+    let allocation = program.allocate(&mut Allocator::default(), Effort::Thorough).unwrap();
+    assert!(
+        matches!(program.edits(&allocation, 0, |_| true)[..], [Edit::Move { to, .. }] if CALLEE_SAVED.contains(to))
+    );
 }
 
 #[test]

@@ -249,6 +249,11 @@ fn random_functions_pass_the_checker() {
 }
 
 #[test]
+fn so_do_those_with_many_live_values() {
+    pass_the_checker(seeds(300), 45);
+}
+
+#[test]
 fn so_do_those_with_too_many_values_for_exact_liveness() {
     pass_the_checker(seeds(30), 505);
 }
