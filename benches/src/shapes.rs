@@ -150,7 +150,7 @@ fn shared_switch_targets(n: usize) -> String {
 /// Compiles `text` for `triple` on a thread with a small stack, and gives the size of the output.
 pub fn compile(text: &str, triple: &str, options: tinsel::Options) -> crate::Outcome<usize> {
     const STACK_BYTES: usize = 512 << 10;
-    let run = || {
+    let run = || -> tinsel::Result<usize> {
         let compiler = tinsel::Compiler::new(triple, options.clone())?.with_threads(tinsel::Threads::ONE);
         let reading = tinsel::InputOptions {
             data_layout: Some(compiler.data_layout()),
@@ -159,7 +159,7 @@ pub fn compile(text: &str, triple: &str, options: tinsel::Options) -> crate::Out
         };
         let (input, mut output) = (tinsel::Input::with_options(text.as_bytes(), reading)?, Vec::new());
         compiler.compile(&input)?.write(compiler.file_type(), &mut output)?;
-        tinsel::Result::Ok(output.len())
+        Ok(output.len())
     };
     std::thread::scope(|scope| {
         Ok(std::thread::Builder::new()
