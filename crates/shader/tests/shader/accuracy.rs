@@ -31,7 +31,15 @@ fn measure(
     body: impl FnOnce(&mut FunctionBuilder, &[Value]) -> Value,
 ) -> (f64, Option<String>) {
     let count: usize = std::env::var("TINSEL_SAMPLES").map_or(8000, |count| count.parse().unwrap());
-    let count = if runner.is_gpu() { (count / 40).min(10_000) } else { count };
+    // The interpreter is slow, and there are few halves.
+    let count = count
+        / if runner.is_gpu() {
+            100
+        } else if ty.lane_bits() == 16 {
+            20
+        } else {
+            1
+        };
     let columns = samples::for_function(name, arity, ty, count);
     let worst = worst_error(name, ty, &columns, &runner.map(ty, &columns, body));
     let complaint = || format!("{name} of {ty} on {runner:?} is off by {} ulp: {}", worst.ulps, worst.case);
