@@ -136,7 +136,7 @@ fn no_memory_is_writable_and_executable() {
     let maps = fs::read_to_string("/proc/self/maps").unwrap();
     for line in maps.lines() {
         let is_writable = line.split(' ').nth(1).unwrap().contains('w');
-        assert!(!line.contains(" rwx") && !(is_writable && line.contains("tinsel-jit")), "{line}");
+        assert!(!(line.contains(" rwx") || is_writable && line.contains("tinsel-jit")), "{line}");
     }
     assert_eq!(functions.map(|function| unsafe { function.call(-1) }), [0, -1]);
 }
