@@ -65,12 +65,21 @@ pub fn resolve_features<T: Target>(general: &CpuRequest, own: Option<&CpuRequest
         Some(own) => find(&own.cpu).or(find(T::DEFAULT_CPU)).unwrap_or_default(),
         None => general_cpu,
     };
-    let lists = own.into_iter().chain([general]).map(|request| &request.features);
-    for change in lists.flat_map(|list| list.split(',')).map(str::trim).filter(|change| !change.is_empty()) {
-        let (name, on) = (change.trim_start_matches(['+', '-']), !change.starts_with('-'));
-        match T::TABLES.features.iter().position(|feature| feature.0 == name) {
-            Some(bit) => features = toggle(T::TABLES, features, bit, on),
-            None => T::ignore_feature(name, on)?,
+    let baseline = T::TABLES.cpus.iter().fold(u64::MAX, |shared, cpu| shared & cpu.1.0);
+    for (request, is_general) in own.map(|own| (own, false)).into_iter().chain([(general, true)]) {
+        for change in request.features.split(',').map(str::trim).filter(|change| !change.is_empty()) {
+            let (name, on) = (change.trim_start_matches(['+', '-']), !change.starts_with('-'));
+            match T::TABLES.features.iter().position(|feature| feature.0 == name) {
+                // The rules take what every CPU has for granted.
+                Some(bit) if !on && baseline >> bit & 1 != 0 => {
+                    return Err(Error::unsupported(format_args!("the CPU feature `{change}`")));
+                }
+                Some(bit) => features = toggle(T::TABLES, features, bit, on),
+                None if is_general && !T::knows_feature(name) => {
+                    return Err(Error::invalid(format_args!("unknown CPU feature `{name}`")));
+                }
+                None => T::ignore_feature(name, on)?,
+            }
         }
     }
     Ok(features)

@@ -27,6 +27,12 @@ pub trait Target: Sized + 'static {
         Err(Error::invalid(format_args!("unknown CPU feature `{name}`")))
     }
 
+    /// Whether the options may name a feature that [`ignore_feature`](Self::ignore_feature) accepts. A function's
+    /// own list may be from a newer front end, but an unknown name in the options is a mistake.
+    fn knows_feature(_name: &str) -> bool {
+        true
+    }
+
     /// The target's own work on a function, before the shared passes.
     fn prepare(_function: &mut Function, _module: &Module, _cpu: &Cpu, _options: &Options) -> Result<()> {
         Ok(())

@@ -10,6 +10,7 @@ mod conventions;
 #[cfg(feature = "asm")]
 mod disassembler;
 mod encoder;
+mod features;
 mod frame;
 mod hooks;
 mod host;
@@ -20,7 +21,7 @@ pub use host::host_cpu;
 use tinsel_emit::{Emitter, FrameBases, FrameRequest, NativeTarget, Operands, Registers};
 use tinsel_mir::code::{Code, ElfMachine, UnwindStep};
 use tinsel_mir::machine::MachineFunction;
-use tinsel_mir::{Align, Block, Error, Function, Module, Result, StackSlot, Value};
+use tinsel_mir::{Align, Block, Function, Module, Result, StackSlot, Value};
 use tinsel_regbank::{Features, RegSet};
 use tinsel_select::legalize::Conventions;
 use tinsel_select::optimize::Tuning;
@@ -70,30 +71,12 @@ impl Target for X86 {
         conventions::for_cpu(features)
     }
 
-    /// An extension that Tinsel has no use for changes nothing. These few change what the code must be.
     fn ignore_feature(name: &str, on: bool) -> Result<()> {
-        let mode = [
-            "soft-float",
-            "retpoline",
-            "lvi-",
-            "seses",
-            "harden-sls",
-            "16bit-mode",
-            "32bit-mode",
-            "reserve-",
-        ];
-        let matters = if on {
-            mode.iter().any(|prefix| name.starts_with(prefix))
-        } else {
-            matches!(name, "sse" | "x87" | "cmov")
-        };
-        if matters {
-            return Err(Error::unsupported(format_args!(
-                "the CPU feature `{}{name}`",
-                if on { '+' } else { '-' }
-            )));
-        }
-        Ok(())
+        features::ignore(name, on)
+    }
+
+    fn knows_feature(name: &str) -> bool {
+        features::is_known(name)
     }
 
     #[inline]

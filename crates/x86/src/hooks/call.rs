@@ -3,14 +3,14 @@
 use smallvec::SmallVec;
 use tinsel_mir::machine::{Anchor, Opcode, Operand, Role};
 use tinsel_mir::{
-    Block, CallConv, CallFlags, Error, FunctionFlags, Llt, Op, Param, ParamFlags, Signature, Symbol,
-    SymbolFlags, Value,
+    Block, CallConv, CallFlags, CallSite, Error, FunctionFlags, Llt, Op, Param, ParamFlags, Signature,
+    Symbol, SymbolFlags, Value,
 };
 use tinsel_regbank::{ClassId, PReg, RegSet};
 use tinsel_select::{Address, Reg, Subject, Tier, builtins};
 
 use super::address::{got_entry, is_near};
-use super::entry::IncomingResults;
+use super::entry::{IncomingResults, forward_variable_arguments};
 use crate::abi::{self, Argument, Arguments, Results, Returned};
 use crate::tables::{class, op, reg};
 use crate::{Selector, rules};
@@ -42,7 +42,7 @@ pub(crate) fn call(s: &mut Selector, inst: Value) {
         let values = (inst.as_u32()..).map(Value::from_u32);
         results.assign(s, &site.signature, values, &mut operands);
     }
-    let arguments = pass_arguments(s, inst, &site.signature, Anchor::Outgoing, &mut operands);
+    let arguments = pass_arguments(s, inst, &site, Anchor::Outgoing, &mut operands);
     s.state.outgoing_bytes = s.state.outgoing_bytes.max(arguments.stack_bytes.try_into().unwrap_or(u32::MAX));
     s.state.outgoing_align = s.state.outgoing_align.max(arguments.stack_align);
     emit_transfer(s, inst, [op::CALL, op::CALL_R11], operands, abi::CALL_CLOBBERS);
@@ -119,13 +119,11 @@ pub(super) fn places_of(s: &Selector, signature: &Signature, values: &[Value]) -
 fn tail_call(s: &mut Selector, call: Value) {
     s.state.tail_call = Some(call);
     let (site, mut operands) = (s.take_call_site(call), Operands::new());
-    let arguments = pass_arguments(s, call, &site.signature, Anchor::Incoming, &mut operands);
+    let arguments = pass_arguments(s, call, &site, Anchor::Incoming, &mut operands);
     s.state.overwrites_arguments |= arguments.stack_bytes > 0;
     let own = &s.function.signature;
-    if site.flags.contains(CallFlags::MUST_TAIL)
-        && (own.variadic_after.is_some() || own.conv == CallConv::PreserveMost)
-    {
-        s.fail(Error::unsupported("a `musttail` call from a variadic or `preserve_most` function"));
+    if own.conv == CallConv::PreserveMost {
+        s.fail(Error::unsupported("a `musttail` call from a `preserve_most` function"));
     } else if arguments.stack_bytes > places_of(s, own, s.function.params(Block::ENTRY)).stack_bytes {
         s.fail(Error::invalid("a `musttail` call has more stack arguments than its caller"));
     }
@@ -137,7 +135,7 @@ fn tail_call(s: &mut Selector, call: Value) {
 fn pass_arguments(
     s: &mut Selector,
     inst: Value,
-    signature: &Signature,
+    CallSite { signature, flags, .. }: &CallSite,
     area: Anchor,
     operands: &mut Operands,
 ) -> Arguments {
@@ -165,6 +163,9 @@ fn pass_arguments(
         }
     }
     if is_variadic {
+        if flags.contains(CallFlags::MUST_TAIL) && s.function.signature.variadic_after.is_some() {
+            forward_variable_arguments(s, &mut places, operands);
+        }
         let count = builtins::constant(s, Llt::I32, places.vectors as i64);
         operands.push(fixed(s.reg(count), Role::Use, class::GPR, reg::RAX));
     }

@@ -137,14 +137,34 @@ fn stack_argument(s: &mut Selector, value: Value, param: &Param, address: Addres
     }
 }
 
-/// Receives `operands` together with the argument registers that `fixed` leaves over, and saves those.
-fn save_variable_arguments(s: &mut Selector, area: Anchor, fixed: &Arguments, mut operands: Operands) {
+/// The argument registers that `fixed` leaves over, each with its class and its offset in the save area.
+fn spare_registers(fixed: &Arguments) -> impl Iterator<Item = (ClassId, PReg, u32)> + use<> {
     let integers = (fixed.integers..abi::INTEGER_ARGUMENTS.len())
         .map(|at| (class::GPR, abi::INTEGER_ARGUMENTS[at], 8 * at as u32));
     let vectors = (fixed.vectors..abi::VECTOR_ARGUMENTS.len())
         .map(|at| (class::XMM, abi::VECTOR_ARGUMENTS[at], abi::SAVED_VECTORS + 16 * at as u32));
-    let saves = integers
-        .chain(vectors)
+    integers.chain(vectors)
+}
+
+/// Where the function saves those registers. Asking for it is what makes the entry do so.
+fn save_area(s: &mut Selector) -> Anchor {
+    let slot = StackSlotData { bytes: abi::SAVE_AREA_BYTES.into(), align: Align::covering(16) };
+    Anchor::Slot(*s.state.register_save_area.get_or_insert_with(|| s.machine.slots.push(slot)))
+}
+
+/// Passes on, to a `musttail` call, every register that may hold one of the function's own variable arguments.
+pub(super) fn forward_variable_arguments(s: &mut Selector, places: &mut Arguments, operands: &mut Operands) {
+    let area = save_area(s);
+    for (class, register, offset) in spare_registers(places) {
+        let load = if class == class::GPR { rules::load_word } else { rules::load_vector };
+        operands.push(fixed(load(s, Address::anchored(area, offset as i32)), Role::Use, class, register));
+    }
+    places.vectors = abi::VECTOR_ARGUMENTS.len();
+}
+
+/// Receives `operands` together with the spare argument registers, and saves those.
+fn save_variable_arguments(s: &mut Selector, area: Anchor, fixed: &Arguments, mut operands: Operands) {
+    let saves = spare_registers(fixed)
         .map(|(class, register, offset)| (class, arrive_in(s, class, register, &mut operands), offset));
     let saves: SmallVec<[_; 14]> = saves.collect();
     emit_receive(s, &operands);
@@ -159,8 +179,7 @@ pub(crate) fn start_variable_arguments(s: &mut Selector, list: Value) {
         return s.fail(Error::invalid("`va_start` in a function without variable arguments"));
     }
     let fixed = places_of(s, &s.function.signature, s.function.params(Block::ENTRY));
-    let slot = StackSlotData { bytes: abi::SAVE_AREA_BYTES.into(), align: Align::covering(16) };
-    let area = *s.state.register_save_area.get_or_insert_with(|| s.machine.slots.push(slot));
+    let area = save_area(s);
     let list = s.reg(list);
     rules::store_number(s, 8 * fixed.integers as i64, Address::based(list, va_list::NEXT_INTEGER));
     rules::store_number(
@@ -170,7 +189,7 @@ pub(crate) fn start_variable_arguments(s: &mut Selector, list: Value) {
     );
     let on_stack = Address::anchored(Anchor::Incoming, fixed.stack_bytes as i32);
     for (target, field) in
-        [(on_stack, va_list::NEXT_ON_STACK), (Address::anchored(Anchor::Slot(area), 0), va_list::SAVE_AREA)]
+        [(on_stack, va_list::NEXT_ON_STACK), (Address::anchored(area, 0), va_list::SAVE_AREA)]
     {
         let pointer = rules::address_in_register(s, target);
         rules::store_word(s, pointer, Address::based(list, field));
