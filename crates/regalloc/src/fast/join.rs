@@ -3,11 +3,12 @@
 use cranelift_entity::EntityRef;
 use tinsel_mir::Result;
 use tinsel_mir::cfg::{Loop, Predecessor};
-use tinsel_mir::machine::{MachineBlock, VReg};
+use tinsel_mir::machine::VReg;
 use tinsel_regbank::{PReg, RegSet};
 
 use super::Fast;
 
+use crate::state::set_if;
 use crate::values::{Kind, NO_REGISTER, start_of};
 use crate::walk::{Applicant, Seat, Strategy, Walk};
 
@@ -23,13 +24,13 @@ impl Walk<'_, Fast<'_>> {
         self.take_over(main.block);
         let mut agreed = self.now.occupied;
         for &edge in &edges[1..] {
-            let same = self.now.agreement(&self.states[edge.block.index()], self.now.occupied);
-            agreed &= same;
-            if same != self.now.occupied {
-                self.drop_missing(edge.block, same);
-            }
-        }
-        let headed = self.cfg.loop_headed_by(self.block);
+    agreed = self.now.agreement(&self.states[edge.block.index()], agreed);
+}
+for register in (self.now.occupied - agreed).iter() {
+    // The back edges would only reload a resident.
+    self.now.occupied -= set_if(!self.values[self.now.holder(register)].is_resident, register);
+}
+let headed = self.cfg.loop_headed_by(self.block);
         if params.is_empty() && headed.is_none() && (self.now.occupied - agreed).is_empty() {
             return Ok(());
         }
@@ -54,18 +55,6 @@ impl Walk<'_, Fast<'_>> {
             self.resolve(edge, target, if is_model { self.now.occupied } else { agreed })?;
         }
         Ok(())
-    }
-
-    /// Gives up the values that have no register at the end of `predecessor`, unless a back edge would reload them.
-    fn drop_missing(&mut self, predecessor: MachineBlock, same: RegSet) {
-        for register in (self.now.occupied - same).iter() {
-            let vreg = self.now.holder(register);
-            if !self.values[vreg].is_resident
-                && self.states[predecessor.index()].find(vreg, NO_REGISTER).is_none()
-            {
-                self.now.occupied.remove(register);
-            }
-        }
     }
 
     /// Each parameter takes the register of its argument on the `main` edge, or else a free one.
