@@ -15,6 +15,7 @@ use tinsel_mir::machine::{MachineBlock, VReg};
 use tinsel_mir::{List, Pool, Result};
 
 use crate::spill::Store;
+use crate::values::{NEVER, Point};
 use crate::walk::{Job, Walk};
 use outlook::Table;
 pub(crate) use outlook::{Lane, Outlook, discount};
@@ -120,13 +121,26 @@ impl Walk<'_, Thorough<'_>> {
             [only] if params.is_empty() => self.take_over(only.block),
             predecessors => self.join(predecessors, params)?,
         }
-        for inst in &self.function.insts[self.function.blocks[block].insts] {
+        let data = &self.function.blocks[block];
+        let parting = if data.edges.len() > 1 { self.parting_point() } else { NEVER };
+        for inst in &self.function.insts[data.insts] {
             self.at += 1;
+            if self.at == parting {
+                self.promote();
+            }
             self.strategy.next_demand -= usize::from(facts.demands[self.strategy.next_demand].at == self.at);
             self.step(inst)?;
         }
         self.at += 1;
         self.leave_block()
+    }
+
+    /// The point before which to [`promote`](Self::promote) values in a block that branches: that of the comparison,
+    /// which is best kept next to its branch, unless the block starts there and may be receiving values.
+    #[inline]
+    fn parting_point(&self) -> Point {
+        let is_receiving = self.strategy.facts.demands[self.strategy.next_demand].at == self.at + 1;
+        (self.strategy.block.end - 2).max(self.at + 1 + Point::from(is_receiving))
     }
 
     #[inline]

@@ -24,13 +24,13 @@ impl Walk<'_, Fast<'_>> {
         self.take_over(main.block);
         let mut agreed = self.now.occupied;
         for &edge in &edges[1..] {
-    agreed = self.now.agreement(&self.states[edge.block.index()], agreed);
-}
-for register in (self.now.occupied - agreed).iter() {
-    // The back edges would only reload a resident.
-    self.now.occupied -= set_if(!self.values[self.now.holder(register)].is_resident, register);
-}
-let headed = self.cfg.loop_headed_by(self.block);
+            agreed = self.now.agreement(&self.states[edge.block.index()], agreed);
+        }
+        for register in (self.now.occupied - agreed).iter() {
+            // The back edges would only reload a resident.
+            self.now.occupied -= set_if(!self.values[self.now.holder(register)].is_resident, register);
+        }
+        let headed = self.cfg.loop_headed_by(self.block);
         if params.is_empty() && headed.is_none() && (self.now.occupied - agreed).is_empty() {
             return Ok(());
         }

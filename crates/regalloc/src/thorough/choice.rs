@@ -13,6 +13,9 @@ use crate::state::{best_of, prefer, set_of, shun};
 use crate::values::{Kind, Point, Value};
 use crate::walk::{Strategy, Walk};
 
+/// A value that is less urgent than this is not worth a move.
+const WORTH_MOVING: f32 = 0.1;
+
 impl Walk<'_, Thorough<'_>> {
     /// The outlook of `value` at the end of the block.
     #[inline]
@@ -31,6 +34,36 @@ impl Walk<'_, Thorough<'_>> {
     #[inline]
     pub(super) fn contested(&self) -> RegSet {
         self.around.map_or(RegSet::EMPTY, |id| self.strategy.facts.loops[id.index()].demanded)
+    }
+
+    /// Whether the frame is set up here, or so few paths from here do without it that it may as well be.
+    #[inline]
+    fn has_frame(&self) -> bool {
+        const LIKELY: f32 = 0.7;
+        self.now.is_framed | (self.strategy.block.call_chance > LIKELY)
+    }
+
+    /// Moves the values that calls are about to displace to safety before paths part, rather than on each of them.
+    pub(super) fn promote(&mut self) {
+        let callee_saved = self.environment.callee_saved;
+        let mut free = (callee_saved & self.environment.allocatable) - self.now.occupied - self.unworthy();
+        if free.is_empty() || !self.has_frame() || self.strategy.block.last_call >= self.at {
+            return;
+        }
+        for from in (self.now.occupied - callee_saved).iter() {
+            let value = &self.values[self.now.holder(from)];
+            let (outlook, refuges) = (self.outlook_at_end(value), free & self.registers_of(value.class));
+            let is_due = outlook.crosses_call() && outlook.urgency() >= WORTH_MOVING && !value.is_resident;
+            if is_due && self.now.dirty.contains(from) && !refuges.is_empty() {
+                let to = best_of(prefer(shun(refuges, self.reserved), set_of(self.values[value.web].hint)));
+                free.remove(to);
+                self.relocate(from, to);
+                self.now.is_framed = true;
+            }
+        }
+        if !self.shuffle.is_empty() {
+            self.finish_shuffle(RegSet::EMPTY);
+        }
     }
 
     #[inline]
@@ -53,8 +86,8 @@ impl Walk<'_, Thorough<'_>> {
         let block = &self.strategy.block;
         let outlook = self.outlook_at_end(value);
         let calls_ahead = block.last_call > self.at;
-        let may_use_frame = self.now.is_framed | block.must_call;
-        let crosses_call = outlook.crosses_call() & may_use_frame | outlook.is_live() & calls_ahead;
+
+        let crosses_call = outlook.crosses_call() & self.has_frame() | outlook.is_live() & calls_ahead;
         let end = if outlook.is_live() { block.end } else { value.end.min(block.end) };
         let mut demanded = RegSet::EMPTY;
         for demand in self.strategy.facts.demands[..=self.strategy.next_demand].iter().rev().take(LOOKAHEAD) {
@@ -168,16 +201,12 @@ impl Strategy for Walk<'_, Thorough<'_>> {
     /// That is a save and a restore, or setting up the frame on a path that may do without one.
     #[inline]
     fn costly(&self) -> RegSet {
-        let at_hand =
-            if self.now.is_framed | self.strategy.block.must_call { self.written } else { RegSet::EMPTY };
+        let at_hand = if self.has_frame() { self.written } else { RegSet::EMPTY };
         self.environment.callee_saved - at_hand
     }
 
     /// The dearest values go first, and may drive out much cheaper ones.
     fn rescue(&mut self, displaced: RegSet, barred: RegSet) {
-        /// A move is not worth its cost below this.
-        const WORTH_MOVING: f32 = 0.1;
-
         let mut queue = SmallVec::<[(PReg, f32); 16]>::new();
         for register in displaced.iter() {
             let value = &self.values[self.now.holder(register)];

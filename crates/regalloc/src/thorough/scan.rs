@@ -39,8 +39,8 @@ pub(crate) struct BlockFacts {
     pub imports: List<Import>,
     /// The values that it defines and that are live at its end.
     pub exports: List<VReg>,
-    /// Whether every path from its start makes a call.
-    pub must_call: bool,
+    /// The chance of a call on the way from its start.
+    pub call_chance: f32,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -145,12 +145,11 @@ impl Facts {
         let data = &function.blocks[block];
         let frequency = cfg.frequency(block);
         let first_export = self.exports.len();
-        let mut facts =
-            BlockFacts { end, first_call: NEVER, must_call: !data.edges.is_empty(), ..Default::default() };
-        for (nth, edge) in function.edges[data.edges].iter().enumerate() {
-            facts.must_call &= self.blocks[edge.target.index()].must_call;
+        let mut facts = BlockFacts { end, first_call: NEVER, ..Default::default() };
+        for (edge, &probability) in function.edges[data.edges].iter().zip(cfg.probabilities(block)) {
+            facts.call_chance += probability * self.blocks[edge.target.index()].call_chance;
             if !edge.args.is_empty() {
-                let pull = frequency * cfg.probabilities(block)[nth];
+                let pull = frequency * probability;
                 let params = &function.lists[function.blocks[edge.target].params];
                 scan_arguments(params, &function.lists[edge.args], edge.target <= block, end, pull, values);
             }
@@ -217,7 +216,7 @@ impl Facts {
         facts.imports = self.summarize_uses(&facts, values);
 
         let call_frequency = if facts.last_call != 0 { frequency } else { 0.0 };
-        facts.must_call |= facts.last_call != 0;
+        facts.call_chance = if facts.last_call != 0 { 1.0 } else { facts.call_chance };
         self.call_frequency += call_frequency;
         if let Some(around) = self.open_loops.last_mut() {
             around.call_frequency += call_frequency;

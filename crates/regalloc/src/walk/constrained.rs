@@ -105,7 +105,7 @@ where
 
     /// Runs the shuffle before the current instruction, which also needs the values in `kept`.
     #[inline]
-    pub(super) fn finish_shuffle(&mut self, kept: RegSet) {
+    pub(crate) fn finish_shuffle(&mut self, kept: RegSet) {
         let spare = self.environment.allocatable - self.costly() - self.now.occupied - kept;
         let room = Room { classes: self.classes, spare, class_in: &|_| None };
         let before = self.inst_index();
