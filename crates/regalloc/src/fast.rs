@@ -19,6 +19,10 @@ use crate::values::{Kind, Point, Value, Values};
 use crate::walk::{Job, Strategy, Walk};
 pub(crate) use scan::Calls;
 
+/// What being a resident adds to a value's urgency, and how many times as dear its first eviction is.
+const RESIDENT: f32 = 0.2;
+const FIRST_EVICTION: f32 = 4.0;
+
 pub(crate) struct Fast<'a> {
     calls: &'a Calls,
     /// The index in `calls` of the first after the current instruction, and its point.
@@ -145,7 +149,7 @@ impl Strategy for Walk<'_, Fast<'_>> {
         if value.end < self.at {
             0.0
         } else if value.is_resident {
-            density + 0.2
+            density + RESIDENT
         } else {
             density
         }
@@ -155,23 +159,7 @@ impl Strategy for Walk<'_, Fast<'_>> {
     fn eviction_cost(&self, register: PReg) -> f32 {
         let value = &self.values[self.now.holder(register)];
         let stores = (value.kind == Kind::Defined) & !value.is_spilled;
-        self.urgency(value) * if stores { 4.0 } else { 1.0 }
-    }
-
-    #[inline]
-    fn note_eviction(&mut self, _: PReg) {}
-
-    #[inline]
-    fn note_def(&mut self, _: VReg, _: std::ops::Range<usize>) {}
-
-    #[inline]
-    fn is_awaited(&self, _: VReg) -> bool {
-        false
-    }
-
-    #[inline]
-    fn is_doomed(&self, _: PReg) -> Option<RegSet> {
-        None
+        self.urgency(value) * if stores { FIRST_EVICTION } else { 1.0 }
     }
 
     #[inline]
@@ -186,6 +174,7 @@ impl Strategy for Walk<'_, Fast<'_>> {
             if free.is_empty() {
                 break;
             }
+
             let value = &self.values[self.now.holder(from)];
             let refuges = free & self.registers_of(value.class);
             if !refuges.is_empty() && value.end > self.at && value.kind == Kind::Defined && !value.is_spilled

@@ -5,6 +5,7 @@ mod family;
 mod header;
 mod join;
 mod outlook;
+mod params;
 mod rehearsal;
 mod scan;
 mod sink;

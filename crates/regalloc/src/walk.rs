@@ -42,17 +42,21 @@ pub(crate) trait Strategy {
     fn eviction_cost(&self, register: PReg) -> f32;
 
     /// Notes that the value in `register` is given up before the current instruction.
-    fn note_eviction(&mut self, register: PReg);
+    fn note_eviction(&mut self, _register: PReg) {}
 
     /// Notes that a plain instruction has defined `def` from the operands with these indices.
-    fn note_def(&mut self, def: VReg, uses: std::ops::Range<usize>);
+    fn note_def(&mut self, _def: VReg, _uses: std::ops::Range<usize>) {}
 
     /// Whether an instruction soon wants `def` in its `hint`.
-    fn is_awaited(&self, def: VReg) -> bool;
+    fn is_awaited(&self, _def: VReg) -> bool {
+        false
+    }
 
     /// If an instruction soon drives the value out of `register`, and it may as well go now: the registers that are
     /// no refuge.
-    fn is_doomed(&self, register: PReg) -> Option<RegSet>;
+    fn is_doomed(&self, _register: PReg) -> Option<RegSet> {
+        None
+    }
 
     /// The callee-saved registers that would cost something to write here.
     fn costly(&self) -> RegSet;

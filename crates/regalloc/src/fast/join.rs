@@ -66,7 +66,7 @@ impl Walk<'_, Fast<'_>> {
             (value.def, value.block) = (self.at, self.block);
             let (allowed, is_used) =
                 (self.registers_of(self.values[param].class), self.values[param].end != 0);
-            let held = self.states[main.block.index()].find(arg, self.values[arg].register);
+            let held = self.locate(arg, main.block.index());
             match held.filter(|&held| (allowed - self.now.occupied).contains(held)) {
                 Some(register) if is_used && (is_header || !self.is_bound_for_memory(param)) => {
                     self.seat(param, register)

@@ -13,12 +13,18 @@ use tinsel_regbank::{PReg, RegSet};
 use super::sink::Eviction;
 use super::{Lane, Outlook, Thorough};
 use crate::spill::{Site, Store};
-use crate::state::{set_if, set_of};
-use crate::values::{Kind, NO_REGISTER, Value, start_of};
-use crate::walk::{Applicant, Strategy, Target, Walk};
+use crate::state::set_if;
+use crate::values::{NO_REGISTER, Value, start_of};
+use crate::walk::{Target, Walk};
 
-/// The share of the edges that may store a parameter so that it counts as clean.
-const MOSTLY_CLEAN: f32 = 0.2;
+/// An edit on an edge that leaves a branch costs this many, since it may need a jump as well.
+const BRANCH_EDGE: f32 = 2.0;
+/// What an edit costs for its size alone, as a share of running it each time that its block is entered.
+const BULK: f32 = 0.01;
+/// The chance that a value in a register that calls overwrite is used first, where no likely path does so.
+const UNLIKELY_USE: f32 = 0.125;
+/// An edge with less than this share of a block's entries has no say in where its values are.
+const MIN_SAY: f32 = 0.1;
 
 /// The forward edges into the current block.
 #[derive(Clone, Copy)]
@@ -44,16 +50,16 @@ impl<'a> Walk<'a, Thorough<'_>> {
             .then(unused)
     }
 
-    /// What one edit on `edge` costs. An edge that leaves a branch may need a jump as well.
+    /// What one edit on `edge` costs.
     #[inline]
     pub(super) fn weight(&self, edge: Predecessor) -> f32 {
-        self.cfg.edge_frequency(edge) * if self.cfg.edges(edge.block).len() > 1 { 2.0 } else { 1.0 }
+        self.cfg.edge_frequency(edge) * if self.cfg.edges(edge.block).len() > 1 { BRANCH_EDGE } else { 1.0 }
     }
 
     /// What one more edit on an edge to this block costs for its size alone.
     #[inline]
-    fn bulk(&self) -> f32 {
-        0.01 * self.strategy.frequency
+    pub(super) fn bulk(&self) -> f32 {
+        BULK * self.strategy.frequency
     }
 
     pub(super) fn join(&mut self, predecessors: &'a [Predecessor], params: &[VReg]) -> Result<()> {
@@ -109,11 +115,17 @@ impl<'a> Walk<'a, Thorough<'_>> {
         Ok(())
     }
 
-    /// Whether `value` is worth having in `register` if `lacking` of the `entries` would have to load it.
+    /// Whether a value is worth having in `register` if `lacking` of the `entries` would have to load it.
     #[inline]
-    fn is_worth_loading(&self, outlook: Outlook, register: PReg, lacking: f32, entries: Entries) -> bool {
+    pub(super) fn is_worth_loading(
+        &self,
+        outlook: Outlook,
+        register: PReg,
+        lacking: f32,
+        entries: Entries,
+    ) -> bool {
         let will_last = outlook.is_used_before_call() | self.environment.callee_saved.contains(register);
-        lacking < entries.weight * outlook.urgency() * if will_last { 1.0 } else { 0.125 }
+        lacking < entries.weight * outlook.urgency() * if will_last { 1.0 } else { UNLIKELY_USE }
     }
 
     /// Drops the values that too many of the other edges lack.
@@ -142,19 +154,7 @@ impl<'a> Walk<'a, Thorough<'_>> {
             }
         }
         for register in disputed.iter() {
-            let value = &self.values[self.now.holder(register)];
-            let mut lacking = lacking[register.index()];
-            if self.now.dirty.contains(register) {
-                // Dropping it would add a store on the main edge.
-                lacking *= 0.5;
-            }
-            // A value without a lane of its own may be dead, and then the other edges have nothing to load.
-            let is_surely_live = value.lane != Lane::OVERFLOW || value.next_use < self.strategy.block.end;
-            let is_due = lacking < entries.weight * self.duty(value);
-            if !(is_surely_live
-                && (is_due
-                    || self.is_worth_loading(self.outlook_at_start(value), register, lacking, entries)))
-            {
+            if !self.is_worth_keeping(register, lacking[register.index()], entries) {
                 if self.strategy.is_rehearsing {
                     self.note_loss(register);
                 }
@@ -171,6 +171,18 @@ impl<'a> Walk<'a, Thorough<'_>> {
         }
     }
 
+    fn is_worth_keeping(&self, register: PReg, lacking: f32, entries: Entries) -> bool {
+        let value = &self.values[self.now.holder(register)];
+        // A value without a lane of its own may be dead, and then the other edges have nothing to load.
+        if value.lane == Lane::OVERFLOW && value.next_use >= self.strategy.block.end {
+            return false;
+        }
+        // Dropping a dirty one would add a store on the main edge.
+        let lacking = if self.now.dirty.contains(register) { lacking / 2.0 } else { lacking };
+        lacking < entries.weight * self.duty(value)
+            || self.is_worth_loading(self.outlook_at_start(value), register, lacking, entries)
+    }
+
     /// Whether the value in `register` is bound for `other`, where this `share` of the edges has it already.
     fn is_better_home(&self, other: PReg, register: PReg, share: f32) -> bool {
         let (value, callee_saved) = (&self.values[self.now.holder(register)], self.environment.callee_saved);
@@ -178,139 +190,6 @@ impl<'a> Walk<'a, Thorough<'_>> {
             return value.hint == other;
         }
         let is_safer = callee_saved.contains(other) && !callee_saved.contains(register);
-        is_safer && share > 0.1 && self.outlook_at_start(value).crosses_call()
+        is_safer && share > MIN_SAY && self.outlook_at_start(value).crosses_call()
     }
-
-    fn place_params(&mut self, params: &[VReg], entries: Entries, is_header: bool) {
-        let mut homeless = std::mem::take(self.applicants);
-        for (nth, &param) in params.iter().enumerate() {
-            let value = self.values[param];
-            if value.end == 0 {
-                continue;
-            }
-            let arguments = self.survey_arguments(param, nth, entries);
-            let allowed = self.registers_of(value.class);
-            // One that is nearly always in its slot already is put there on the other edges too.
-            let is_dirty = arguments.storing
-                > if arguments.is_any_in_slot { MOSTLY_CLEAN * entries.weight } else { 0.0 };
-            let outlook = self.outlook_at_start(&value);
-            // A parameter in memory costs a store on each edge that does not have it there already.
-            let net_loading = arguments.loading - arguments.storing;
-            let inherited = (allowed & set_of(arguments.main_register)) - self.now.occupied;
-            let favorite =
-                if is_header { inherited.first() } else { self.elect(&value, outlook, &arguments.votes) };
-            if let Some(register) = favorite.filter(|&favorite| inherited.contains(favorite))
-                && (is_header
-                    || net_loading <= 0.0
-                    || self.is_worth_loading(outlook, register, net_loading, entries))
-            {
-                self.occupy_as_param(register, param, is_dirty);
-            } else if !is_header && !allowed.is_empty() {
-                let gain = outlook.urgency() + self.duty(&value) - net_loading / entries.weight;
-                homeless.push(Applicant {
-                    is_dirty,
-                    ..Applicant::new(param, gain, favorite.unwrap_or(NO_REGISTER))
-                });
-            }
-        }
-        for applicant in homeless.drain(..).filter(|applicant| applicant.worth > 0.0) {
-            let allowed = self.registers_of(self.values[applicant.vreg].class);
-            let free = allowed - self.now.occupied;
-            let register = if (free & set_of(applicant.register)).first().is_some() {
-                applicant.register
-            } else if !free.is_empty() {
-                self.choose(applicant.vreg, free, RegSet::EMPTY)
-            } else {
-                match self.cheapest(allowed) {
-                    Some((victim, cost)) if cost < applicant.worth => victim,
-                    _ => continue,
-                }
-            };
-            self.occupy_as_param(register, applicant.vreg, applicant.is_dirty);
-        }
-        *self.applicants = homeless;
-    }
-
-    /// The free register that saves `param` the most moves: on the edges, by their `votes`, and later on.
-    fn elect(&self, param: &Value, outlook: Outlook, votes: &[(PReg, f32)]) -> Option<PReg> {
-        let root = &self.values[param.web];
-        let pull = if root.is_resident {
-            1.01 * self.strategy.frequency
-        } else {
-            0.7 * param.weight.min(self.strategy.frequency)
-        };
-        let safety =
-            if outlook.crosses_call() && self.now.is_framed { 0.6 * self.strategy.frequency } else { 0.0 };
-        let free = self.registers_of(param.class) - self.now.occupied;
-        let hinted = (free & set_of(root.hint)).first().map(|hint| (hint, 0.0));
-        let score = |(register, vote): (PReg, f32)| {
-            let is_saved = self.environment.callee_saved.contains(register);
-            (
-                register,
-                vote + if register == root.hint { pull } else { 0.0 } + if is_saved { safety } else { 0.0 },
-            )
-        };
-        let candidates = votes.iter().copied().filter(|vote| free.contains(vote.0));
-        let hinted = hinted.filter(|_| root.is_resident || !votes.is_empty());
-        candidates
-            .chain(hinted)
-            .map(score)
-            .reduce(|best, other| if other.1 > best.1 { other } else { best })
-            .map(|best| best.0)
-    }
-
-    fn occupy_as_param(&mut self, register: PReg, param: VReg, is_dirty: bool) {
-        self.occupy(register, param, is_dirty);
-        self.values.lead_web(param, register);
-    }
-
-    /// Chooses the family of `param`, and sums up where its arguments are.
-    fn survey_arguments(&mut self, param: VReg, nth: usize, entries: Entries) -> Arguments {
-        self.choose_family(param, nth, entries.edges);
-        let family = self.values[param].family;
-        let mut arguments = Arguments {
-            loading: 0.0,
-            storing: 0.0,
-            is_any_in_slot: false,
-            main_register: NO_REGISTER,
-            votes: SmallVec::new(),
-        };
-        for &edge in entries.edges {
-            let arg = self.arguments(edge.edge)[nth];
-            let value = &self.values[arg];
-            let state = &self.states[edge.block.index()];
-            let held = if value.kind == Kind::Defined { state.find(arg, value.register) } else { None };
-            let is_kin = value.family == family;
-            let weight = self.weight(edge);
-            if let Some(register) = held {
-                match arguments.votes.iter_mut().find(|vote| vote.0 == register) {
-                    Some(vote) => vote.1 += weight,
-                    None => arguments.votes.push((register, weight)),
-                }
-                if edge == entries.main {
-                    arguments.main_register = register;
-                }
-            } else if is_kin {
-                arguments.loading += weight + self.bulk();
-            }
-            if !is_kin || held.is_some_and(|register| state.dirty.contains(register)) {
-                arguments.storing += weight;
-            } else {
-                arguments.is_any_in_slot = true;
-            }
-        }
-        arguments
-    }
-}
-
-/// Where a parameter's arguments are.
-struct Arguments {
-    /// The weight of the edges that would have to load it only if it is in a register.
-    loading: f32,
-    /// The weight of the edges that would have to store it only if it is in memory.
-    storing: f32,
-    is_any_in_slot: bool,
-    main_register: PReg,
-    /// Each register that some are in, and the weight of their edges.
-    votes: SmallVec<[(PReg, f32); 4]>,
 }

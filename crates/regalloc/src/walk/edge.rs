@@ -59,7 +59,7 @@ where
         }
         for register in missing.iter() {
             let vreg = self.states[target].holder(register);
-            let held = self.states[source].find(vreg, NO_REGISTER);
+            let held = self.states[source].find(vreg, self.values[vreg].register);
             if let Some(held) = held {
                 crossing.carried |= set_if(self.states[target].dirty.contains(register), held);
             }
@@ -86,8 +86,7 @@ where
         if to.end == 0 {
             return Ok(());
         }
-        let held =
-            if from.kind == Kind::Defined { self.states[source].find(arg, from.register) } else { None };
+        let held = if from.kind == Kind::Defined { self.locate(arg, source) } else { None };
         let (register, class) = (to.birthplace, to.class);
         if register == NO_REGISTER || Self::IS_THOROUGH && !self.states[target].dirty.contains(register) {
             self.pass_in_memory(arg, param, held, crossing)?;
@@ -120,6 +119,19 @@ where
             self.shuffle.store(origin, family_slot(to.family), to.class);
         }
         Ok(())
+    }
+
+    /// The register that holds `vreg` in the state at index `state`. The fast effort may reload any value, so it
+    /// only tries the likely ones.
+    #[inline]
+    pub(crate) fn locate(&self, vreg: VReg, state: usize) -> Option<PReg> {
+        let (state, value) = (&self.states[state], &self.values[vreg]);
+        if Self::IS_THOROUGH {
+            return state.find(vreg, value.register);
+        }
+        [value.register, value.birthplace]
+            .into_iter()
+            .find(|&guess| guess != NO_REGISTER && state.holds(guess, vreg))
     }
 
     #[inline]
