@@ -2,6 +2,7 @@
 
 mod harness;
 mod intrinsics;
+mod narrowing;
 mod operations;
 
 use harness::{Case, Level, Setting, compare};
@@ -54,6 +55,11 @@ macro_rules! levels {
             #[test]
             fn operations() {
                 compare(setting($level, ""), &operations::all($widest));
+            }
+
+            #[test]
+            fn narrowed_arithmetic() {
+                compare(setting($level, ""), &narrowing::cases(stringify!($name)));
             }
 
             #[test]

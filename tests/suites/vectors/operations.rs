@@ -172,8 +172,8 @@ fn condition_cases(ty: Vector, cases: &mut Vec<Case>) {
     let less = if ty.bits < 0 { "fcmp olt" } else { "icmp slt" };
     let compared = format!("%m = {less} $T %a, %b\n");
     let combined = format!("%x = {less} $T %a, %b\n%y = {less} $T %c, zeroinitializer\n%m = xor $M %x, %y\n");
-    let loaded = format!(
-        "%w = load i64, ptr %pc\n%k = bitcast i64 %w to <64 x i1>\n%m = call $M @llvm.vector.extract(<64 x i1> %k, i64 0)\n"
+    let loaded = String::from(
+        "%w = load i64, ptr %pc\n%k = bitcast i64 %w to <64 x i1>\n%m = call $M @llvm.vector.extract(<64 x i1> %k, i64 0)\n",
     );
     let from_bits =
         format!("%l = load i128, ptr %pc\n%w = trunc i128 %l to {bits}\n%m = bitcast {bits} %w to $M\n");
