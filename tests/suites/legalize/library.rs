@@ -15,7 +15,7 @@ pub(crate) fn call(
         .map(|param| Datum::from_parts(param.ty, parts.split_off(..param.parts as usize).unwrap()));
     let mut args: Vec<Datum> = args.collect();
     let Some(result) =
-        signature.results.first().filter(|_| !name.starts_with("__atomic") && !name.contains("cmpxchg"))
+        signature.results.first().filter(|_| !name.starts_with("__atomic") && !name.contains('.'))
     else {
         return on_memory(name, &args, memory);
     };
@@ -33,16 +33,13 @@ pub(crate) fn call(
 fn on_memory(name: &str, args: &[Datum], memory: &mut Memory) -> Result<Vec<Datum>> {
     let [a, b, c, d] = [0, 1, 2, 3].map(|at| args.get(at).map_or(0, Datum::to_u64));
     match name {
-        // The GPU's 128-bit exchange takes and gives its values in halves.
-        "ptx.cmpxchg" => {
-            let [expected, new] = [1, 3].map(|at| Datum::from_parts(Llt::I128, &args[at..at + 2]));
-            let old = [a, a + 8].into_iter().map(|half| memory.load(Llt::I64, half, Align::ONE));
-            let old = old.collect::<Result<Vec<_>>>()?;
-            if Datum::from_parts(Llt::I128, &old).lanes[0].bits == expected.lanes[0].bits {
-                memory.store(&new, a, Align::covering(16))?;
-            }
-            return Ok(old);
+        // The targets' 128-bit atomics take and give their values in halves.
+        "ptx.cmpxchg" => return Ok(exchange_halves(memory, a, &args[1..])?[..2].to_vec()),
+        "tinsel.x86.cmpxchg16b" => return exchange_halves(memory, args[4].to_u64(), args),
+        "tinsel.x86.load16b" => {
+            return Ok(vec![memory.load(Llt::I64.with_lanes(2), a, Align::covering(16))?]);
         }
+        "tinsel.x86.store16b" => memory.store(&args[0], b, Align::covering(16))?,
         "memcpy" | "memmove" => memory.copy(a, b, c)?,
         "memset" => memory.bytes(a, c, Align::ONE)?.fill((b as u8, true)),
         "__atomic_load" => memory.copy(c, b, a)?,
@@ -60,6 +57,21 @@ fn on_memory(name: &str, args: &[Datum], memory: &mut Memory) -> Result<Vec<Datu
         _ => return Err(Error::invalid(format_args!("no library has `{name}`"))),
     }
     Ok(vec![])
+}
+
+/// The halves of the old value, and whether it was replaced.
+fn exchange_halves(memory: &mut Memory, address: u64, halves: &[Datum]) -> Result<Vec<Datum>> {
+    let [expected, new] = [0, 2].map(|at| Datum::from_parts(Llt::I128, &halves[at..at + 2]));
+    let old = memory.load(Llt::I128, address, Align::covering(16))?.lanes[0].low_bits();
+    let matches = old == expected.lanes[0].low_bits();
+    if matches {
+        memory.store(&new, address, Align::ONE)?;
+    }
+    Ok(vec![
+        Datum::new(Llt::I64, old),
+        Datum::new(Llt::I64, old >> 64),
+        Datum::new(Llt::I1, u8::from(matches)),
+    ])
 }
 
 /// libgcc's name for a type.

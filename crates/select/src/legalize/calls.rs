@@ -24,6 +24,7 @@ pub(super) struct Frame {
 }
 
 /// How `ty` crosses a call of kind `op`, unless it does so as it is.
+#[inline]
 fn passing(check: Check, op: Op, ty: Llt) -> Option<Passing> {
     let is_real_call = matches!(op, Op::Call | Op::Invoke);
     let stays =
@@ -171,12 +172,12 @@ impl Rewriter<'_> {
     }
 
     /// Whether a call needs nothing from the legalizer.
-    fn call_is_settled(&self, inst: Value) -> bool {
+    pub(super) fn call_is_settled(&self, inst: Value) -> bool {
         let (op, site) = (self.function[inst].op, self.function.call_site(inst));
         let mut crossing = site.signature.params.iter().chain(&site.signature.results);
         crossing.all(|param| passing(self.check, op, param.ty).is_none())
             && !site.flags.contains(CallFlags::MUST_TAIL)
-            && !self.needs_demotion(op, &site.signature)
+            && (site.signature.results.len() < 2 || !self.needs_demotion(op, &site.signature))
     }
 
     fn needs_demotion(&self, op: Op, signature: &Signature) -> bool {

@@ -1,6 +1,6 @@
 //! The quick tests that let most code through untouched.
 
-use tinsel_mir::{Block, Function, Mvt, Node, Op, Signature};
+use tinsel_mir::{Block, Function, Llt, Mvt, Node, Op, Signature};
 
 use super::Conventions;
 use super::calls::results_fit;
@@ -52,9 +52,10 @@ pub(super) struct Check<'a> {
 impl Check<'_> {
     /// Whether every value, dead or not, has a legal type, and every signature can stay as it is.
     pub(super) fn types_are_settled(self, function: &Function) -> bool {
-        let types = function.nodes.values().map(|node| node.ty);
-        let types = types.chain(function.signature.results.iter().map(|result| result.ty));
-        let used = types.fold(0, |used, ty| used | u64::from(!ty.is_void()) << ty.mvt_index());
+        let mut used = 0;
+        let mut note = |ty: Llt| used |= u64::from(!ty.is_void()) << ty.mvt_index();
+        function.nodes.values().for_each(|node| note(node.ty));
+        function.signature.results.iter().for_each(|result| note(result.ty));
         let fits = |signature: &Signature| signature.results.len() < 2 || results_fit(self, signature);
         used & !(self.legality.types().0 & !MASK_TYPES & !1) == 0
             && fits(&function.signature)
@@ -68,7 +69,7 @@ impl Check<'_> {
     }
 
     /// Whether `node` can stay, given that its types are legal.
-    #[inline]
+    #[inline(always)]
     pub(super) fn accepts(self, function: &Function, node: &Node) -> bool {
         let test = TESTS[node.op as usize];
         if test == Test::Operands {

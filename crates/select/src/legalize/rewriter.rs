@@ -56,7 +56,12 @@ impl<'a> Rewriter<'a> {
 
     /// Rewrites the types, signatures and operations of `blocks`, which come after their dominators.
     pub(super) fn rewrite_all(&mut self, blocks: &[Block]) {
-        if let Some(node) = self.function.nodes.values().find(|node| node.ty.bits() > WIDEST_INTEGER) {
+        if let Some(node) = self
+            .function
+            .nodes
+            .values()
+            .find(|node| node.ty.mvt().is_none() && node.ty.bits() > WIDEST_INTEGER)
+        {
             self.error = Some(Error::unsupported(format_args!("{}, past {WIDEST_INTEGER} bits", node.ty)));
             return;
         }
@@ -82,7 +87,7 @@ impl<'a> Rewriter<'a> {
                     op if op.has(OpTraits::TERMINATOR) => {
                         self.split_edge_args(edges);
                         self.function.blocks[self.block].edges = edges;
-                        self.place(inst);
+                        if matches!(op, Op::Jump | Op::Branch) { self.keep(inst) } else { self.place(inst) }
                     }
                     _ => self.place(inst),
                 }
@@ -94,8 +99,10 @@ impl<'a> Rewriter<'a> {
     #[inline]
     fn stays(&self, inst: Value) -> bool {
         let node = &self.function[inst];
-        !node.op.has(OpTraits::LIST | OpTraits::PAIR | OpTraits::TERMINATOR)
-            && (node.ty.is_void() || self.types.is_legal(node.ty))
+        if node.op.has(OpTraits::LIST | OpTraits::PAIR | OpTraits::TERMINATOR) {
+            return node.op == Op::Call && self.call_is_settled(inst);
+        }
+        (node.ty.is_void() || self.types.is_legal(node.ty))
             && node.args[..node.op.arity()].iter().all(|&arg| self.types.is_legal(self.function.ty(arg)))
             && self.check.accepts(self.function, node)
     }
