@@ -186,8 +186,9 @@ impl Output {
         compiled.data_align = machine.constant_pool_align.max(Align::covering(TABLE_ENTRY_BYTES as u64));
 
         // Nothing jumps to the label of an unreachable block, so any address in the function will do.
-        let offset_of =
-            |block| cfg.position(block).map_or(0, |position| asm.label_offset(self.layout.entry(position)));
+        let offset_of = |block| {
+            cfg.position(block).map_or(0, |position| asm.label_offset(self.layout.landing(position, cfg)))
+        };
         compiled.labels =
             code.labels.add(function.labels.iter().map(|&(symbol, block)| (symbol, offset_of(block))));
         if !self.invokes.is_empty() {

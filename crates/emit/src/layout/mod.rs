@@ -97,6 +97,14 @@ impl Layout {
         self.entries[block.index()]
     }
 
+    /// Where an indirect jump to `block` goes: the code of its edge, such as a prologue, must run too.
+    pub(crate) fn landing(&self, block: MachineBlock, cfg: &Cfg) -> Label {
+        match cfg.predecessors(block) {
+            [only] => self.destinations[only.edge as usize],
+            _ => self.entry(block),
+        }
+    }
+
     /// Gives a stub to each edge that has code and is one of several from its block.
     fn make_stubs(&mut self, machine: &MachineFunction, allocation: &Allocation) {
         self.entries.clear();

@@ -51,13 +51,12 @@ impl Loops {
         }
         let size = function.order.items.len();
         for (id, &data) in cfg.loops() {
-            let [way_in, next, ..] = *cfg.predecessors(data.header) else { continue };
+            let Some((&way_in, others)) = cfg.predecessors(data.header).split_first() else { continue };
             let from = cfg.block(way_in.block);
             let is_splittable =
                 function.insts(from).last().is_some_and(|&last| function[last].op != Op::IndirectJump);
-            // With several ways in, the header need not dominate the rest.
-            if !data.contains(next.block) || !is_splittable || !dominators.dominates(data.header, next.block)
-            {
+            // Any other way in, even by the side, would bypass the preheader.
+            if !is_splittable || !others.iter().all(|way| dominators.dominates(data.header, way.block)) {
                 continue;
             }
             let (entry, entry_frequency) = (cfg.edge_index(function, way_in), cfg.edge_frequency(way_in));
@@ -74,9 +73,9 @@ impl Loops {
 }
 
 impl<'a> Site<'a> {
-    /// The blocks of this loop, less those of loops inside it and those that another way in reaches.
+    /// The blocks of this loop, less those of loops inside it.
     fn own_blocks(&self) -> impl Iterator<Item = MachineBlock> + use<'a> {
-        let Site { cfg, dominators, id, data, .. } = *self;
+        let Site { cfg, id, data, .. } = *self;
         let skip_inner = move |position: MachineBlock| {
             let mut next = MachineBlock::new(position.index() + 1);
             while next < data.end
@@ -87,7 +86,6 @@ impl<'a> Site<'a> {
             (next < data.end).then_some(next)
         };
         std::iter::successors(Some(data.header), move |&position| skip_inner(position))
-            .filter(move |&position| dominators.dominates(data.header, position))
     }
 
     /// Whether `value`, which something in the loop uses, is the same in every turn.
