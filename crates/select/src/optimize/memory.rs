@@ -62,7 +62,10 @@ impl RecentAccesses {
                     .any(|between| function[between.inst].op == op && function.may_alias(between.inst, inst))
             };
             if node.op == Op::Load {
-                (!meets(Op::Store)).then_some(Redundancy::Load(earlier.contents))
+                // Outside its stated range, an earlier load is unspecified where this one need not be.
+                let range = |load| function.access_facts(load).range;
+                let serves = range(earlier.inst).is_none() || range(earlier.inst) == range(inst);
+                (serves && !meets(Op::Store)).then_some(Redundancy::Load(earlier.contents))
             } else {
                 let is_unread = at >= self.observed
                     && function[earlier.inst].op == Op::Store

@@ -34,6 +34,8 @@ struct Term {
     value: Value,
     factor: Option<Value>,
     scale: i64,
+    /// Whether it is the pointer that the rest is added to, and so tells the alias query the object.
+    is_origin: bool,
 }
 
 type Terms = SmallVec<[Term; 4]>;
@@ -113,7 +115,8 @@ impl Reducer {
             return None;
         }
         let mut sum = Sum::default();
-        self.take_apart(site, Term { value: address, factor: None, scale: 1 }, MAX_DEPTH, &mut sum);
+        let whole = Term { value: address, factor: None, scale: 1, is_origin: true };
+        self.take_apart(site, whole, MAX_DEPTH, &mut sum);
         let &[term] = &sum.varying[..] else { return None };
         let is_mode = term.factor.is_none()
             && (1..=MAX_SCALE).contains(&term.scale)
@@ -123,6 +126,7 @@ impl Reducer {
             return None;
         }
         let index = if is_mode { term.value } else { self.counter_for(site, term, back_edge)? };
+        let ty = if term.is_origin { Llt::PTR } else { sum_type(&sum.invariant) };
         let base = self.base_for(site, sum.invariant)?;
         let first_new = site.function.nodes.len();
         let mut b = BlockEnd { function: site.function, block };
@@ -131,11 +135,8 @@ impl Reducer {
         } else {
             index
         };
-        let indexed = if b.ty(index).is_pointer() {
-            b.binary(Op::Add, index, base)
-        } else {
-            b.emit(Node::new(Op::Add, Llt::PTR, &[base, index]))
-        };
+        let indexed =
+            b.emit(Node::new(Op::Add, ty, &if term.is_origin { [index, base] } else { [base, index] }));
         let address = b.offset(indexed, sum.constant);
         // What is built here varies, as far as any later question is concerned.
         site.homes.resize(first_new, 0);
@@ -154,10 +155,16 @@ impl Reducer {
         if site.is_invariant(term.value) {
             return sum.invariant.push(term);
         }
-        let times = |value, scale: i64| Term { value, scale: term.scale.wrapping_mul(scale), ..term };
+        let times = |value, scale: i64| Term {
+            value,
+            scale: term.scale.wrapping_mul(scale),
+            is_origin: false,
+            ..term
+        };
         let number = || site.function.as_const(b);
         let parts = match node.op {
             _ if depth == 0 => [None, None],
+            Op::Add if node.ty.is_pointer() => [Some(Term { value: a, ..term }), Some(times(b, 1))],
             Op::Add => [Some(times(a, 1)), Some(times(b, 1))],
             Op::Or if node.flags().contains(Flags::DISJOINT) => [Some(times(a, 1)), Some(times(b, 1))],
             Op::Sub => [Some(times(a, 1)), Some(times(b, -1))],
@@ -166,12 +173,8 @@ impl Reducer {
             }
             Op::Mul => match (number(), term.factor) {
                 (Some(scale), _) => [Some(times(a, scale)), None],
-                (None, None) if site.is_invariant(b) => {
-                    [Some(Term { value: a, factor: Some(b), ..term }), None]
-                }
-                (None, None) if site.is_invariant(a) => {
-                    [Some(Term { value: b, factor: Some(a), ..term }), None]
-                }
+                (None, None) if site.is_invariant(b) => [Some(Term { factor: Some(b), ..times(a, 1) }), None],
+                (None, None) if site.is_invariant(a) => [Some(Term { factor: Some(a), ..times(b, 1) }), None],
                 _ => [None, None],
             },
             _ => [None, None],
@@ -186,13 +189,15 @@ impl Reducer {
     /// The sum of invariant `terms`, computed before the loop.
     fn base_for(&mut self, site: &mut Site, mut terms: Terms) -> Option<Value> {
         // The pointer comes first, as in all address arithmetic.
-        terms.sort_by_key(|term| (!site.function.ty(term.value).is_pointer(), term.value));
+        terms.sort_by_key(|term| (!term.is_origin, term.value));
         if let Some((_, base)) = self.bases.iter().find(|known| known.0 == terms) {
             return Some(*base);
         }
         (self.bases.len() < MAX_BASES).then_some(())?;
         let products: SmallVec<[Value; 4]> = terms.iter().map(|&term| product(site, term)).collect();
-        let base = products.into_iter().reduce(|sum, term| site.binary(Op::Add, sum, term))?;
+        let ty = sum_type(&terms);
+        let base =
+            products.into_iter().reduce(|sum, term| site.emit(Node::new(Op::Add, ty, &[sum, term])))?;
         self.bases.push((terms, base));
         Some(base)
     }
@@ -215,6 +220,11 @@ impl Reducer {
         self.new_counters.push((term, param));
         Some(param)
     }
+}
+
+/// A sum without the address's origin is an integer, even if pointers are among its `terms`.
+fn sum_type(terms: &[Term]) -> Llt {
+    if terms.iter().any(|term| term.is_origin) { Llt::PTR } else { Llt::I64 }
 }
 
 /// The value of an invariant `term`, computed before the loop.
