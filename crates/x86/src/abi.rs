@@ -22,17 +22,30 @@ pub(crate) const CALL_CLOBBERS: RegSet = RegSet(ALL_REGISTERS.0 & !CALLEE_SAVED.
 pub(crate) const SAVE_AREA_BYTES: u32 = 176;
 pub(crate) const SAVED_VECTORS: u32 = 48;
 
+/// The vector registers whose low 128 bits the `cold` convention preserves.
+pub(crate) const KEPT_VECTORS: RegSet = RegSet::of(&[
+    XMM0, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7, XMM8, XMM9, XMM10, XMM11, XMM12, XMM13, XMM14, XMM15,
+]);
+
+/// Whether functions of the convention `conv` preserve registers that a call may overwrite.
+pub(crate) fn preserves_more(conv: CallConv) -> bool {
+    matches!(conv, CallConv::PreserveMost | CallConv::Cold)
+}
+
 /// The registers that a function with `signature` must preserve.
 pub(crate) fn callee_saved(signature: &Signature) -> RegSet {
-    if signature.conv != CallConv::PreserveMost {
-        return CALLEE_SAVED;
-    }
-    let integers =
-        signature.results.iter().filter(|result| is_integer(result.ty)).map(|result| result.parts as usize);
-    let returned = integers.sum::<usize>()
+    let own = match signature.conv {
+        CallConv::PreserveMost => RegSet::of(&[RAX, R10]),
+        CallConv::Cold => RegSet::of(&[R10, R11]) | KEPT_VECTORS,
+        _ => return CALLEE_SAVED,
+    };
+    let count =
+        |integers| parts(&signature.results).filter(|(result, _)| is_integer(result.ty) == integers).count();
+    let integers = count(true)
         + usize::from(signature.params.iter().any(|param| param.flags.contains(ParamFlags::SRET)));
-    let results = RegSet::of(&INTEGER_RESULTS[..returned.min(INTEGER_RESULTS.len())]);
-    (CALLEE_SAVED | RegSet::of(&[RAX, R10]) | RegSet::of(&INTEGER_ARGUMENTS)) - results
+    let results =
+        INTEGER_RESULTS.into_iter().take(integers).chain(VECTOR_ARGUMENTS.into_iter().take(count(false)));
+    (CALLEE_SAVED | own | RegSet::of(&INTEGER_ARGUMENTS)) - results.collect::<RegSet>()
 }
 
 pub(crate) fn is_integer(ty: Llt) -> bool {

@@ -15,6 +15,7 @@ use crate::tables::{TABLES, op};
 use crate::{FunctionState, X86, abi};
 
 const WORD: u32 = 8;
+const VECTOR: u32 = 16;
 /// How far below the stack pointer a function that makes no calls may keep things.
 const RED_ZONE_BYTES: u32 = 128;
 /// The size of the smallest guard region below a stack, which growing the stack must not step over.
@@ -28,6 +29,8 @@ pub struct Frame {
     pointers: Pointers,
     /// The callee-saved registers to push, less the frame pointer.
     saved: RegSet,
+    /// The vector registers that are saved below those.
+    saved_vectors: RegSet,
     /// How far the stack pointer drops below them.
     drop: u32,
     /// The size of the area for outgoing arguments.
@@ -95,7 +98,8 @@ impl Frame {
                 "inline assembly that takes `{name}`, which holds the frame"
             )));
         }
-        let mut saved = request.saved - pointers.reserved();
+        let saved_vectors = request.saved & abi::KEPT_VECTORS;
+        let mut saved = request.saved - saved_vectors - pointers.reserved();
         if pointers.base {
             saved.insert(BASE_POINTER);
         }
@@ -105,7 +109,8 @@ impl Frame {
                 "a stack frame of more than {MAX_FRAME_BYTES} bytes"
             )));
         }
-        let pushed = WORD * (1 + u32::from(pointers.frame) + saved.len() as u32);
+        let pushed =
+            WORD * (1 + u32::from(pointers.frame) + saved.len() as u32) + VECTOR * saved_vectors.len() as u32;
         let is_leaf = !state.makes_calls && !state.has_dynamic_stack;
         let align = if is_leaf {
             request.align.clamp(Align::covering(WORD.into()), X86::STACK_ALIGN)
@@ -135,7 +140,7 @@ impl Frame {
             incoming: if pointers.frame { based(RBP, 2 * WORD) } else { based(RSP, pushed + drop) },
             outgoing: based(RSP, 0),
         };
-        let frame = Frame { pointers, saved, drop, outgoing, is_wide };
+        let frame = Frame { pointers, saved, saved_vectors, drop, outgoing, is_wide };
         Ok((if flags.contains(FunctionFlags::NAKED) { Frame::default() } else { frame }, bases))
     }
 
@@ -145,7 +150,7 @@ impl Frame {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        !self.pointers.frame && self.saved.is_empty() && self.drop == 0
+        !self.pointers.frame && (self.saved | self.saved_vectors).is_empty() && self.drop == 0
     }
 }
 
@@ -161,7 +166,7 @@ fn note_depth(e: &mut Emitter<X86>, depth: u32) {
 }
 
 pub(crate) fn prologue(e: &mut Emitter<X86>) {
-    let Frame { pointers, saved, drop, .. } = e.frame;
+    let Frame { pointers, saved, saved_vectors, drop, .. } = e.frame;
     let mut depth = WORD;
     if pointers.frame {
         depth += WORD;
@@ -176,6 +181,12 @@ pub(crate) fn prologue(e: &mut Emitter<X86>) {
         e.emit(op::PUSH, &[register]);
         note_depth(e, depth);
         e.asm.unwind(UnwindStep::Saved { register: dwarf(register), offset: -(depth as i32) });
+    }
+    for register in saved_vectors.iter() {
+        depth += VECTOR;
+        e.emit_immediate(op::SUB64ri, &[RSP, RSP], VECTOR.into());
+        note_depth(e, depth);
+        e.emit_memory(op::MOVUPS128mr, &[register, RSP], 0);
     }
     let realign = |e: &mut Emitter<X86>, register| {
         if let Some(align) = pointers.realign {
@@ -206,7 +217,7 @@ pub(crate) fn prologue(e: &mut Emitter<X86>) {
 }
 
 pub(crate) fn restate_unwind(e: &mut Emitter<X86>) {
-    let Frame { pointers, saved, drop, .. } = e.frame;
+    let Frame { pointers, saved, saved_vectors, drop, .. } = e.frame;
     let mut depth = WORD as i32;
     for register in pointers.frame.then_some(RBP).into_iter().chain(saved.iter()).map(dwarf) {
         depth += WORD as i32;
@@ -219,7 +230,7 @@ pub(crate) fn restate_unwind(e: &mut Emitter<X86>) {
     let (base, offset) = match (e.has_frame(), pointers.frame) {
         (false, _) => (RSP, WORD as i32),
         (true, true) => (RBP, 2 * WORD as i32),
-        (true, false) => (RSP, depth + drop as i32),
+        (true, false) => (RSP, depth + (VECTOR * saved_vectors.len() as u32 + drop) as i32),
     };
     e.asm.unwind(UnwindStep::Cfa { register: dwarf(base), offset });
 }
@@ -238,19 +249,26 @@ fn descend_to(e: &mut Emitter<X86>, target: PReg) {
 
 /// Takes the frame down. [`end_epilogue`] follows the instruction that leaves.
 pub(crate) fn epilogue(e: &mut Emitter<X86>) {
-    let Frame { pointers, saved, drop, .. } = e.frame;
+    let Frame { pointers, saved, saved_vectors, drop, .. } = e.frame;
     if e.frame.is_empty() || !e.has_frame() {
         return;
     }
     e.asm.unwind(UnwindStep::Remember);
-    let mut depth = WORD * (1 + saved.len() as u32);
+    let mut depth = WORD * (1 + saved.len() as u32) + VECTOR * saved_vectors.len() as u32;
     if pointers.realign.is_some() || e.state.has_dynamic_stack {
         e.emit_memory(op::LEA64, &[RSP, RBP], -((depth - WORD) as i32));
     } else if drop > 0 {
         e.emit_immediate(op::ADD64ri, &[RSP, RSP], drop.into());
         note_depth(e, depth);
     }
-    for register in saved.iter().collect::<smallvec::SmallVec<[PReg; 16]>>().into_iter().rev() {
+    let backwards = |set: RegSet| set.iter().collect::<smallvec::SmallVec<[PReg; 16]>>().into_iter().rev();
+    for register in backwards(saved_vectors) {
+        depth -= VECTOR;
+        e.emit_memory(op::MOVUPS128, &[register, RSP], 0);
+        e.emit_immediate(op::ADD64ri, &[RSP, RSP], VECTOR.into());
+        note_depth(e, depth);
+    }
+    for register in backwards(saved) {
         depth -= WORD;
         e.emit(op::POP, &[register]);
         note_depth(e, depth);

@@ -101,7 +101,7 @@ fn can_jump_to(s: &Selector, call: Value, ret: Value) -> bool {
         && site.flags.contains(CallFlags::TAIL)
         && !s.function.attributes.flags.contains(FunctionFlags::NO_TAIL_CALLS)
         && !s.machine.returns_twice
-        && own.conv != CallConv::PreserveMost
+        && !abi::preserves_more(own.conv)
         && (returns_its_results && keeps_promises() || ignores_its_results())
         && result_pointer(s).is_none()
         && places_of(s, &site.signature, &s.function.operands(call)[1..]).stack_bytes == 0
@@ -122,8 +122,8 @@ fn tail_call(s: &mut Selector, call: Value) {
     let arguments = pass_arguments(s, call, &site, Anchor::Incoming, &mut operands);
     s.state.overwrites_arguments |= arguments.stack_bytes > 0;
     let own = &s.function.signature;
-    if own.conv == CallConv::PreserveMost {
-        s.fail(Error::unsupported("a `musttail` call from a `preserve_most` function"));
+    if abi::preserves_more(own.conv) {
+        s.fail(Error::unsupported("a `musttail` call from a `preserve_most` or `cold` function"));
     } else if arguments.stack_bytes > places_of(s, own, s.function.params(Block::ENTRY)).stack_bytes {
         s.fail(Error::invalid("a `musttail` call has more stack arguments than its caller"));
     }
