@@ -1,6 +1,6 @@
 //! Unchecked construction of instructions, for readers and passes.
 
-use crate::{Access, Block, CallSite, Edge, FloatCond, Function, IntCond, Llt, Node, Op, OpTraits, Value};
+use crate::{Access, Block, CallSite, Edge, FloatCond, Function, IntCond, Llt, Node, Op, Value};
 
 /// A place where instructions are added.
 ///
@@ -57,9 +57,9 @@ pub trait Cursor {
     /// An operation with the type of its first operand. Rules expect a number second, so it goes there.
     #[inline]
     fn binary(&mut self, op: Op, a: Value, b: Value) -> Value {
-        let first = self.function()[a];
-        let swap = first.op == Op::Const && op.has(OpTraits::COMMUTES);
-        self.emit(Node::new(op, first.ty, &if swap { [b, a] } else { [a, b] }))
+        let ty = self.ty(a);
+        let node = self.function().binary_node(op, ty, a, b);
+        self.emit(node)
     }
 
     /// [`binary`](Self::binary) with a constant second operand.

@@ -1,6 +1,6 @@
 //! Operations that take no instruction: those on constants, and identities such as adding zero.
 
-use crate::{Block, Function, List, Llt, Node, Op, Value};
+use crate::{Block, Function, List, Llt, Node, Op, OpTraits, Value};
 
 impl Function {
     /// The value of `node`, if that takes no instruction.
@@ -18,6 +18,16 @@ impl Function {
             *operand = self.resolve(*operand);
         }
         fold(self, node)
+    }
+
+    /// The node for `op` on `a` and `b`, with a number second where it may be. A pointer outside the default
+    /// address space stays first, since what replaces the node takes that operand's type.
+    #[inline]
+    pub fn binary_node(&self, op: Op, ty: Llt, a: Value, b: Value) -> Node {
+        let swap = self[a].op == Op::Const
+            && op.has(OpTraits::COMMUTES)
+            && ty.address_space().is_none_or(|space| space == 0);
+        Node::new(op, ty, &if swap { [b, a] } else { [a, b] })
     }
 
     /// Turns a branch or a switch on a constant at the end of `block` into a jump, and says whether it did.

@@ -21,6 +21,8 @@ pub(crate) mod va_list {
 pub(crate) fn for_cpu(features: Features) -> Conventions {
     Conventions {
         stack_guard: StackGuard::ThreadOffset(0x28),
+        // From here on, pointers are relative to a segment or have 32 bits.
+        library_spaces: 256,
         results_fit: |parts| {
             let mut results = Results::default();
             parts.iter().all(|&ty| results.next(ty).is_some())

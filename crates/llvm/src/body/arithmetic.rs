@@ -1,7 +1,7 @@
 //! Instructions that compute: operators, conversions, comparisons, selects and vector lanes.
 
 use smallvec::SmallVec;
-use tinsel_mir::{Cursor, Element, Flags, Llt, Node, Op, OpTraits, Result, Value};
+use tinsel_mir::{Cursor, Element, Flags, Llt, Node, Op, Result, Value};
 
 use super::aggregates::Values;
 use super::{Body, Operand};
@@ -31,8 +31,7 @@ impl Body<'_> {
     /// [`Cursor::binary`] with flags, and with the result's type stated, since `a` may be a pointer in disguise.
     #[inline(always)]
     pub(super) fn combine(&mut self, op: Op, flags: Flags, llt: Llt, a: Value, b: Value) -> Operand {
-        let swap = self.function[a].op == Op::Const && op.has(OpTraits::COMMUTES);
-        self.produce(Node::new(op, llt, &if swap { [b, a] } else { [a, b] }).with_flags(flags))
+        self.produce(self.function.binary_node(op, llt, a, b).with_flags(flags))
     }
 
     #[inline]

@@ -25,9 +25,11 @@ impl Rewriter<'_> {
             return to;
         }
         node.args[2] = self.resize(Op::ZExt, self.conventions.pointer.as_int(), length);
+        let spaces = [to, source].map(|address| self.ty(address).address_space().unwrap_or(0));
+        let is_in_reach = spaces.iter().all(|&space| space < self.conventions.library_spaces);
         if self.check.legality.allows(self.function, &node) {
             self.emit_legal(node);
-        } else if self.conventions.library_calls {
+        } else if self.conventions.library_calls && is_in_reach {
             let (name, source) = match node.op {
                 Op::MemCopy => ("memcpy", source),
                 Op::MemMove => ("memmove", source),

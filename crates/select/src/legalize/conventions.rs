@@ -18,6 +18,8 @@ pub struct Conventions {
     /// Whether libc, libm, libgcc and libatomic can be called. Without them, an operation is expanded inline
     /// or refused.
     pub library_calls: bool,
+    /// Library functions reach memory in the address spaces below this one.
+    pub library_spaces: u32,
     /// Whether a load or store may be aligned to less than its size. If not, such an access is split.
     pub misaligned_access: bool,
     /// Whether a 64-bit `mul` is as good a way to the high half of a 32-bit product as `umul_hi`.
@@ -47,6 +49,7 @@ impl Conventions {
         pointer: Llt::PTR,
         stack_pointer: Llt::PTR,
         library_calls: true,
+        library_spaces: u32::MAX,
         misaligned_access: true,
         cheap_wide_product: true,
         inline_stores: 8,
