@@ -2,7 +2,7 @@
 //!
 //! Where the psABI is silent, this follows LLVM 22.
 
-use tinsel_mir::{Align, CallConv, Llt, Param, ParamFlags, Signature};
+use tinsel_mir::{Align, CallConv, Llt, Param, ParamFlags};
 use tinsel_regbank::{PReg, RegSet};
 
 use crate::tables::reg::*;
@@ -32,20 +32,14 @@ pub(crate) fn preserves_more(conv: CallConv) -> bool {
     matches!(conv, CallConv::PreserveMost | CallConv::Cold)
 }
 
-/// The registers that a function with `signature` must preserve.
-pub(crate) fn callee_saved(signature: &Signature) -> RegSet {
-    let own = match signature.conv {
+/// The registers that a function must preserve, unless it returns a result in them.
+pub(crate) fn callee_saved(conv: CallConv) -> RegSet {
+    let own = match conv {
         CallConv::PreserveMost => RegSet::of(&[RAX, R10]),
         CallConv::Cold => RegSet::of(&[R10, R11]) | KEPT_VECTORS,
         _ => return CALLEE_SAVED,
     };
-    let count =
-        |integers| parts(&signature.results).filter(|(result, _)| is_integer(result.ty) == integers).count();
-    let integers = count(true)
-        + usize::from(signature.params.iter().any(|param| param.flags.contains(ParamFlags::SRET)));
-    let results =
-        INTEGER_RESULTS.into_iter().take(integers).chain(VECTOR_ARGUMENTS.into_iter().take(count(false)));
-    (CALLEE_SAVED | own | RegSet::of(&INTEGER_ARGUMENTS)) - results.collect::<RegSet>()
+    CALLEE_SAVED | own | RegSet::of(&INTEGER_ARGUMENTS)
 }
 
 pub(crate) fn is_integer(ty: Llt) -> bool {

@@ -82,7 +82,7 @@ pub(crate) fn registers(function: &Function, machine: &MachineFunction, state: &
     let reserved = Pointers::new(function, align, state).reserved();
     Registers {
         allocatable: abi::ALL_REGISTERS - reserved,
-        callee_saved: abi::callee_saved(&function.signature),
+        callee_saved: abi::callee_saved(function.signature.conv) - state.result_registers,
     }
 }
 

@@ -48,6 +48,8 @@ pub struct FunctionState {
     /// Whether the stack pointer moves after the prologue.
     has_dynamic_stack: bool,
     reads_frame_pointer: bool,
+    /// The registers that its `return`s fill.
+    result_registers: RegSet,
     /// Whether a tail call stores over the function's own stack arguments.
     overwrites_arguments: bool,
     /// The call that the `return` after it has turned into a jump.

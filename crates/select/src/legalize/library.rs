@@ -123,6 +123,15 @@ impl Rewriter<'_> {
         if !self.conventions.library_calls {
             return self.refuse(result, format_args!("a call to `{name}` on a target without libraries"));
         }
+        let flat = self.conventions.pointer.address_space();
+        if let Some(space) = args
+            .iter()
+            .filter_map(|&arg| self.function.ty(arg).address_space())
+            .find(|&space| Some(space) != flat)
+        {
+            return self
+                .refuse(result, format_args!("a call to `{name}` with a pointer in address space {space}"));
+        }
         let params = args.iter().map(|&arg| {
             let ty = self.function.ty(arg);
             // Some ABIs widen every `int` with its sign.

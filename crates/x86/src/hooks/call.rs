@@ -70,6 +70,7 @@ pub(crate) fn return_values(s: &mut Selector, inst: Value) {
     if let Some(pointer) = result_pointer(s).filter(|_| operands.is_empty()) {
         operands.push(fixed(s.reg(pointer), Role::Use, class::GPR, reg::RAX));
     }
+    s.state.result_registers = operands.iter().filter_map(Operand::fixed).collect();
     s.emit_operands(op::RETURN, &operands, None, RegSet::EMPTY);
     mark_wide_operands(s, &operands);
 }
@@ -204,6 +205,9 @@ fn extended(s: &mut Selector, value: Value, param: &Param) -> Reg {
 }
 
 fn copy_object(s: &mut Selector, to: Address, from: Value, bytes: u32) {
+    if s.ty(from).address_space().is_some_and(|space| space != 0) {
+        s.fail(Error::unsupported("a `byval` argument outside address space 0"));
+    }
     let from = Address::based(s.reg(from), 0);
     let mut done = 0;
     while done < bytes {

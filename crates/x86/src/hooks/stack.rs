@@ -41,5 +41,5 @@ pub(crate) fn canonical_frame_address(_: &mut Selector) -> Address {
 
 /// Puts every callee-saved register in the frame, where an unwinder or a garbage collector finds it.
 pub(crate) fn save_all_registers(s: &mut Selector) {
-    s.emit_operands(op::RECEIVE, &[], None, abi::callee_saved(&s.function.signature));
+    s.emit_operands(op::RECEIVE, &[], None, abi::callee_saved(s.function.signature.conv));
 }
