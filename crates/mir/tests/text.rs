@@ -65,6 +65,7 @@ fn syntax_errors_point_at_their_token() {
         ("return %gone", "%gone", "never defined"),
         ("%n: i32 = add %n, %n", "%n: i32 = add", "defined twice"),
         ("%a: i32 = frobnicate %n", "frobnicate", "expected an operation"),
+        ("%a: i32 = \u{a0}add %n, %n", "\u{a0}", "expected an operation, found `\\xc2`"),
         ("%a: i32 = add %n", "add", "takes 2 operands"),
         ("%a: i8 = add i8 256, i8 0", "256", "not a number of type i8"),
         ("return @nobody", "@nobody", "not declared"),

@@ -64,6 +64,10 @@ impl<'a> Parser<'a> {
     pub(super) fn expected(&self, what: impl Display) -> Error {
         match self.token {
             Token::Unterminated => Error::invalid("this string does not end on its line"),
+            // Such a byte may not show in the line: a no-break space, say.
+            Token::Mark(byte) if !byte.is_ascii_graphic() => {
+                Error::invalid(format_args!("expected {what}, found `{}`", byte.escape_ascii()))
+            }
             _ => Error::invalid(format_args!("expected {what}")),
         }
         .at(self.offset())
