@@ -48,7 +48,7 @@ mod limits;
 mod module;
 mod text;
 
-use tinsel_mir::{DataLayout, Function, Module, Result, Symbol};
+use tinsel_mir::{DataLayout, Function, Module, Result};
 
 use crate::body::{Body, Context};
 use crate::ir::Unit;
@@ -94,8 +94,8 @@ pub struct Reader<'a> {
     module: Module,
     /// The program, and then its libraries.
     inputs: Vec<Input<'a>>,
-    /// Each body's input, its global there, and its symbol.
-    bodies: Vec<(u32, ValueId, Symbol)>,
+    /// Each body's input, and its global there.
+    bodies: Vec<(u32, ValueId)>,
     optimization_hints: bool,
 }
 
@@ -172,11 +172,9 @@ impl<'a> Reader<'a> {
         self.bodies.clear();
         for (number, (input, bindings)) in self.inputs.iter_mut().zip(all_bindings).enumerate() {
             for (id, (global, &binding)) in input.unit.globals.iter().zip(&bindings.globals).enumerate() {
-                if let Binding::Symbol(symbol) = binding
-                    && global.body().is_some()
-                    && plan.emits(number, id)
+                if matches!(binding, Binding::Symbol(_)) && global.body().is_some() && plan.emits(number, id)
                 {
-                    self.bodies.push((number as u32, id as ValueId, symbol));
+                    self.bodies.push((number as u32, id as ValueId));
                 }
             }
             input.bindings = bindings;
@@ -199,17 +197,12 @@ impl<'a> Reader<'a> {
         self.bodies.len()
     }
 
-    /// The symbol that body number `index` defines.
+    /// Roughly how many instructions body number `index` has.
     ///
     /// # Panics
-    /// If `index` is not below [`function_count`](Self::function_count). So do the other methods that take one.
-    pub fn function_symbol(&self, index: usize) -> Symbol {
-        self.bodies[index].2
-    }
-
-    /// Roughly how many instructions body number `index` has.
+    /// If `index` is not below [`function_count`](Self::function_count). So does the other method that takes one.
     pub fn size_hint(&self, index: usize) -> usize {
-        let (input, global, _) = self.bodies[index];
+        let (input, global) = self.bodies[index];
         let Input { unit, format, .. } = &self.inputs[input as usize];
         let bytes_per_instruction = if matches!(format, Format::Bitcode(_)) { 8 } else { 56 };
         unit.globals[global as usize].body().map_or(0, |body| body.len().div_ceil(bytes_per_instruction))
@@ -218,7 +211,7 @@ impl<'a> Reader<'a> {
     /// Replaces the contents of `function` with body number `index`. What it gives is valid MIR: an input that
     /// is not valid IR is an error. After an error, `function` holds nothing of use.
     pub fn read_function(&self, index: usize, scratch: &mut Scratch, function: &mut Function) -> Result<()> {
-        let (input, global, _) = self.bodies[index];
+        let (input, global) = self.bodies[index];
         self.read_body(input as usize, global, scratch, function)
     }
 

@@ -111,7 +111,7 @@ impl Signature {
 
     /// How many values carry the results.
     #[inline]
-    pub fn result_parts(&self) -> usize {
+    pub(crate) fn result_parts(&self) -> usize {
         self.results.iter().map(|result| result.parts as usize).sum()
     }
 }

@@ -97,7 +97,7 @@ pub trait Cursor {
     fn icmp(&mut self, cond: IntCond, a: Value, b: Value) -> Value {
         let first = self.function()[a];
         let (cond, operands) = if first.op == Op::Const { (cond.swapped(), [b, a]) } else { (cond, [a, b]) };
-        self.emit(Node::new(Op::ICmp, truth_type(first.ty), &operands).with_attribute(cond))
+        self.emit(Node::new(Op::ICmp, first.ty.as_truth(), &operands).with_attribute(cond))
     }
 
     /// [`icmp`](Self::icmp) with a constant second operand.
@@ -109,7 +109,7 @@ pub trait Cursor {
 
     /// A float comparison.
     fn fcmp(&mut self, cond: FloatCond, a: Value, b: Value) -> Value {
-        let ty = truth_type(self.ty(a));
+        let ty = self.ty(a).as_truth();
         self.emit(Node::new(Op::FCmp, ty, &[a, b]).with_attribute(cond))
     }
 
@@ -181,12 +181,6 @@ pub trait Cursor {
         self.place(inst);
         inst
     }
-}
-
-/// `i1` in as many lanes as `ty` has.
-#[inline]
-fn truth_type(ty: Llt) -> Llt {
-    if ty.is_vector() { ty.with_element(Llt::I1) } else { Llt::I1 }
 }
 
 /// A [`Cursor`] at the end of a block.

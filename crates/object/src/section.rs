@@ -48,7 +48,7 @@ impl SectionKind {
     pub(crate) const COUNT: usize = SectionKind::Unloaded as usize + 1;
 
     /// The name of the section that holds such contents unless a symbol asks for another.
-    pub const fn default_name(self) -> &'static str {
+    const fn default_name(self) -> &'static str {
         match self {
             SectionKind::Code => ".text",
             SectionKind::ReadOnly => ".rodata",

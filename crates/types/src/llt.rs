@@ -147,6 +147,12 @@ impl Llt {
         if self.kind() <= INT { self } else { self.with_element(Llt::int(self.lane_bits())) }
     }
 
+    /// `i1` in as many lanes: the type of a comparison.
+    #[inline]
+    pub fn as_truth(self) -> Llt {
+        if self.is_vector() { self.with_element(Llt::I1) } else { Llt::I1 }
+    }
+
     /// What each lane is.
     #[inline]
     pub const fn element(self) -> Element {

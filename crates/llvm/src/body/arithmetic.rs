@@ -9,12 +9,6 @@ use crate::ir::constants::{ConstantKind, ValueId, from_le_bytes, zero_extend};
 use crate::ir::opcodes::{Cast, Predicate};
 use crate::ir::types::Type;
 
-/// `i1` in as many lanes as `llt` has.
-#[inline]
-pub(super) fn truth_type(llt: Llt) -> Llt {
-    if llt.is_vector() { llt.with_element(Llt::I1) } else { Llt::I1 }
-}
-
 impl Body<'_> {
     /// An operator of two operands of one type.
     #[inline(always)]
@@ -129,7 +123,7 @@ impl Body<'_> {
         b: Operand,
     ) -> Result<Operand> {
         self.expect(b, a.ty)?;
-        let truth = truth_type(a.ty.llt);
+        let truth = a.ty.llt.as_truth();
         let value = match predicate {
             Predicate::Int(cond) => {
                 self.require(a.ty.llt.is_integral(), a.ty, "integers or pointers")?;
@@ -162,7 +156,7 @@ impl Body<'_> {
     ) -> Result<Operand> {
         self.expect(b, a.ty)?;
         if condition.ty != Type::I1 {
-            self.expect(condition, Type::of(truth_type(a.ty.llt)))?;
+            self.expect(condition, Type::of(a.ty.llt.as_truth()))?;
         }
         let select = |llt, a, b| Node::new(Op::Select, llt, &[condition.value, a, b]);
         if a.ty.is_single() {

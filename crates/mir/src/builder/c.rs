@@ -229,7 +229,7 @@ impl FunctionBuilder<'_> {
     }
 
     /// The C value that the next of `values` carry. An aggregate in pieces is put in a new stack slot.
-    pub fn put_together(
+    fn put_together(
         &mut self,
         ty: &CType,
         passing: &Passing,

@@ -2,7 +2,6 @@
 
 use tinsel_mir::{Cursor, Flags, FloatCond, Llt, Node, Op, Result};
 
-use crate::body::arithmetic::truth_type;
 use crate::body::{Body, Call, Operand};
 use crate::ir::opcodes::Predicate;
 use crate::ir::types::Type;
@@ -80,7 +79,7 @@ impl Body<'_> {
         let classes = self.immediate(classes)?;
         ensure!(classes <= ALL_CLASSES, "{classes} is not a set of classes");
         Ok(self
-            .produce(Node::new(Op::IsFpClass, truth_type(a.ty.llt), &[a.value]).with_payload(classes as u32)))
+            .produce(Node::new(Op::IsFpClass, a.ty.llt.as_truth(), &[a.value]).with_payload(classes as u32)))
     }
 
     pub(super) fn constrained_compare(&mut self, call: &Call, [a, b]: [Operand; 2]) -> Result<Operand> {

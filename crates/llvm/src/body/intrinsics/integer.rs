@@ -2,7 +2,6 @@
 
 use tinsel_mir::{Cursor, Element, Flags, IntCond, Llt, Node, Op, Result};
 
-use crate::body::arithmetic::truth_type;
 use crate::body::{Body, Operand};
 use crate::ir::types::Type;
 
@@ -31,7 +30,7 @@ impl Body<'_> {
     pub(super) fn with_overflow(&mut self, op: Op, args: [Operand; 2]) -> Result<Operand> {
         self.require_integer(args[0])?;
         let result = self.lanewise(op, Flags::empty(), &args)?;
-        let truth = truth_type(result.ty.llt);
+        let truth = result.ty.llt.as_truth();
         let overflowed = self.function.add_result(result.value, truth);
         Ok(self.pair(result, Operand::single(overflowed, truth)))
     }

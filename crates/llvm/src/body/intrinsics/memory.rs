@@ -2,7 +2,6 @@
 
 use tinsel_mir::{Access, Align, Cursor, Flags, Llt, Node, Op, Result, Value};
 
-use crate::body::arithmetic::truth_type;
 use crate::body::{Body, Call, Callee, Operand};
 use crate::ir::attributes::alignment;
 use crate::ir::types::Type;
@@ -98,7 +97,7 @@ impl Body<'_> {
         };
         self.require_single(value)?;
         let llt = value.ty.llt;
-        self.expect(mask, Type::of(truth_type(llt)))?;
+        self.expect(mask, Type::of(llt.as_truth()))?;
         let address_lanes = if matches!(op, Op::Gather | Op::Scatter) { llt.lanes() } else { 1 };
         let is_address = address.ty.llt.is_pointer() && address.ty.llt.lanes() == address_lanes;
         self.require(is_address, address.ty, "a pointer, or one for each lane")?;

@@ -4,7 +4,6 @@ use tinsel_mir::{Cursor, Flags, IntCond, Llt, Node, Op, ReduceOp, Result};
 
 use super::arguments;
 use crate::body::aggregates::Values;
-use crate::body::arithmetic::truth_type;
 use crate::body::{Body, Operand};
 use crate::ir::constants::sign_extend;
 use crate::ir::types::{Shape, Type};
@@ -147,7 +146,7 @@ impl Body<'_> {
         let steps = self.steps(counts)?;
         let left = self.combine(Op::USubSat, Flags::empty(), base.ty.llt, end.value, base.value);
         let left = self.spread(counts.llt, left.value);
-        let truth = truth_type(counts.llt);
+        let truth = counts.llt.as_truth();
         Ok(Operand::single(self.icmp(IntCond::Ult, steps.value, left), truth))
     }
 }
