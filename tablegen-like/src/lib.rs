@@ -12,7 +12,12 @@ mod syntax;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+pub use rules::outline;
 pub use source::{Diagnostic, Source};
+
+use crate::machine::Machine;
+use crate::rules::RuleSet;
+use crate::syntax::ast::Item;
 
 /// The Rust text for a target.
 #[derive(Clone, Debug)]
@@ -28,13 +33,24 @@ pub struct Generated {
 
 /// Compiles rule files. Their order matters only among registers and among instructions of one name.
 pub fn compile(files: &[Source]) -> Result<Generated, Diagnostic> {
+    check(files, |machine, rules, _, sources| generate::generate(machine, rules, sources))
+}
+
+/// Checks rule files, and gives their rules as data.
+pub fn outline(files: &[Source]) -> Result<Vec<outline::Choice>, Diagnostic> {
+    check(files, |machine, rules, items, _| Ok(outline::choices(machine, rules, items)))
+}
+
+fn check<T>(
+    files: &[Source],
+    finish: impl FnOnce(&Machine, &RuleSet, &[Item], &[&Source]) -> source::Result<T>,
+) -> Result<T, Diagnostic> {
     let prelude = Source { name: "prelude.isel".into(), text: include_str!("prelude.isel").into() };
     let sources: Vec<&Source> = std::iter::once(&prelude).chain(files).collect();
     let run = || {
         let items = syntax::parse(&sources)?;
-        let machine = machine::Machine::describe(&items)?;
-        let rules = rules::RuleSet::check(&machine, &items)?;
-        generate::generate(&machine, &rules, &sources)
+        let machine = Machine::describe(&items)?;
+        finish(&machine, &RuleSet::check(&machine, &items)?, &items, &sources)
     };
     run().map_err(|error| error.locate(&sources))
 }

@@ -1,5 +1,7 @@
 //! The constant tables: registers, features, instructions and legality.
 
+use std::collections::HashMap;
+
 use crate::machine::{Inst, Machine, Names, Operand, OperandKind, Slot, bits};
 use crate::rules::RuleSet;
 use crate::source::{Result, Source};
@@ -8,16 +10,16 @@ pub(super) fn generate(machine: &Machine, rules: &RuleSet, sources: &[&Source]) 
     let mut out = String::from("use tinsel_select::generated::*;\n");
     constants(&mut out, "feature", "Features", &machine.features, |number| {
         format!("Features({:#x})", 1u64 << number)
-    });
-    constants(&mut out, "reg", "PReg", &machine.registers, |number| format!("PReg({number})"));
-    constants(&mut out, "class", "ClassId", &machine.classes, |number| format!("ClassId({number})"));
+    })?;
+    constants(&mut out, "reg", "PReg", &machine.registers, |number| format!("PReg({number})"))?;
+    constants(&mut out, "class", "ClassId", &machine.classes, |number| format!("ClassId({number})"))?;
     constants(&mut out, "op", "Opcode", &machine.insts, |number| {
         format!("Opcode({})", rules.opcodes[number])
-    });
-    constants(&mut out, "property", "u16", &machine.properties, |number| format!("1 << {number}"));
+    })?;
+    constants(&mut out, "property", "u16", &machine.properties, |number| format!("1 << {number}"))?;
     constants(&mut out, "constant", "i64", &machine.constants, |number| {
         machine.constants[number].to_string()
-    });
+    })?;
 
     put!(out, "pub(crate) static TABLES: Tables = Tables {{");
     register_file(&mut out, machine);
@@ -60,14 +62,27 @@ fn field(out: &mut String, name: &str, items: impl Iterator<Item = String>) {
 }
 
 /// A module with a constant for each of `names`. Opcodes keep their spelling; other names become upper case.
-fn constants<T>(out: &mut String, module: &str, ty: &str, names: &Names<T>, value: impl Fn(usize) -> String) {
+fn constants<T>(
+    out: &mut String,
+    module: &str,
+    ty: &str,
+    names: &Names<T>,
+    value: impl Fn(usize) -> String,
+) -> Result<()> {
     put!(out, "pub(crate) mod {module} {{\nuse super::*;");
+    let mut taken = HashMap::new();
     for (number, (name, _)) in names.iter().enumerate() {
-        let name = if module == "op" { name.to_string() } else { name.text.to_uppercase() };
-        let prefix = if name.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
-        put!(out, "pub(crate) const {prefix}{}: {ty} = {};", name.replace('.', "_"), value(number));
+        let text = if module == "op" { name.to_string() } else { name.text.to_uppercase() };
+        let prefix = if text.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
+        let text = format!("{prefix}{}", text.replace('.', "_"));
+        put!(out, "pub(crate) const {text}: {ty} = {};", value(number));
+        if let Some(other) = taken.insert(text, name) {
+            let error = name.span.error(format!("`{name}` and `{other}` would have one name in Rust"));
+            return Err(error.note(other.span, "the other one"));
+        }
     }
     put!(out, "}}");
+    Ok(())
 }
 
 fn register_file(out: &mut String, machine: &Machine) {

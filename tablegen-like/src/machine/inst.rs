@@ -101,10 +101,16 @@ impl<'a> Inst<'a> {
 impl<'a> Machine<'a> {
     pub(super) fn declare_inst(&mut self, syntax: &'a ast::Inst) -> Result<()> {
         let name = &syntax.name;
+        name.check_identifier()?;
+        Name::check_distinct(syntax.operands.iter().map(|operand| &operand.name), "operand")?;
         let mut operands =
             syntax.operands.iter().map(|operand| self.operand(operand)).collect::<Result<Vec<_>>>()?;
         if let Some(second) = operands.iter().filter(|operand| operand.memory().is_some()).nth(1) {
             return Err(second.syntax.name.span.error("an instruction has at most one memory operand"));
+        }
+        let inputs = operands.iter().filter(|operand| operand.is_input() && operand.position().is_some());
+        if syntax.commutes && inputs.count() < 2 {
+            return Err(name.span.error("an instruction that `commutes` has two register inputs"));
         }
         place_registers(&mut operands)?;
         self.place_immediates(&mut operands)?;
@@ -152,14 +158,13 @@ impl<'a> Machine<'a> {
                 Direction::Out | Direction::Clobber => Role::Def,
                 Direction::Early | Direction::Scratch => Role::EarlyDef,
             };
-            let constraint = syntax.register.as_ref().map(|name| self.registers.number(name)).transpose()?;
-            Ok(OperandKind::Register {
-                view: *self.views.lookup(kind)?,
-                role,
-                position: 0,
-                constraint,
-                memory,
-            })
+            let view = *self.views.lookup(kind)?;
+            let fixed = |name: &Name| match self.registers.number(name)? {
+                number if self.classes[view.class].registers >> number & 1 != 0 => Ok(number),
+                _ => Err(name.span.error(format!("`{name}` is not in `{kind}`"))),
+            };
+            let constraint = syntax.register.as_ref().map(fixed).transpose()?;
+            Ok(OperandKind::Register { view, role, position: 0, constraint, memory })
         };
         let kind = match syntax.kinds.as_slice() {
             [only] => match (memory(only), self.immediates.find(&only.text)) {

@@ -46,6 +46,7 @@ pub(crate) struct Home {
 pub(crate) struct Immediate {
     pub range: RangeInclusive<i64>,
     pub spellings: Vec<Rc<str>>,
+    variants: Vec<Rc<str>>,
 }
 
 pub(crate) struct Machine<'a> {
@@ -149,8 +150,9 @@ impl<'a> Machine<'a> {
             }
             Item::Types { name, members } => _ = self.type_sets.declare(name, self.types(members)?)?,
             Item::Immediate { name, low, high } => {
-                let range = self.evaluate(low)?..=self.evaluate(high)?;
-                self.immediates.declare(name, Immediate { range, spellings: Vec::new() })?;
+                let range = self.range(low, high)?;
+                self.immediates
+                    .declare(name, Immediate { range, spellings: Vec::new(), variants: Vec::new() })?;
             }
             Item::Enum { name, variants } => self.declare_enum(name, variants)?,
             Item::Const { name, value } => _ = self.constants.declare(name, self.evaluate(value)?)?,
@@ -188,7 +190,14 @@ impl<'a> Machine<'a> {
         }
         let spellings =
             variants.iter().map(|(variant, text)| text.as_ref().unwrap_or(variant).text.clone()).collect();
-        self.immediates.declare(name, Immediate { range: 0..=variants.len() as i64 - 1, spellings }).map(drop)
+        let range = 0..=variants.len() as i64 - 1;
+        let variants = variants.iter().map(|(variant, _)| variant.text.clone()).collect();
+        self.immediates.declare(name, Immediate { range, spellings, variants }).map(drop)
+    }
+
+    /// What `value` is called in the `enum` with this `title`.
+    pub(crate) fn variant_name(&self, title: &str, value: i64) -> &str {
+        self.immediates.get(title).map_or("_", |immediate| &immediate.variants[value as usize])
     }
 
     /// `features` with all that they imply, and those that every CPU has.
@@ -238,6 +247,11 @@ impl<'a> Machine<'a> {
 
     pub(crate) fn evaluate(&self, expr: &Expr) -> Result<i64> {
         self.fold(expr).ok_or_else(|| expr.span.error("expected a constant number"))
+    }
+
+    pub(crate) fn range(&self, low: &Expr, high: &Expr) -> Result<RangeInclusive<i64>> {
+        let range = self.evaluate(low)?..=self.evaluate(high)?;
+        if range.is_empty() { Err(low.span.error("this range is empty")) } else { Ok(range) }
     }
 
     fn evaluate_in(&self, expr: &Expr, range: RangeInclusive<i64>) -> Result<i64> {

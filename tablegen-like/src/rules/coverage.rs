@@ -9,6 +9,9 @@ use crate::machine::{Machine, bits};
 use crate::source::{Result, Span};
 use crate::syntax::ast;
 
+/// The most combinations of its enumerations' values that a `rule` is checked for.
+const MAX_COMBINATIONS: usize = 1 << 16;
+
 /// As `tinsel_select::LegalRow`.
 pub(crate) struct LegalRow {
     pub span: Span,
@@ -104,9 +107,19 @@ pub(super) fn check_helper(
     needs: u64,
     arms: &[Arm],
 ) -> Result<()> {
-    let all = product(params.iter().cloned().map(instances));
-    all.iter().try_for_each(|args| {
-        check_covered(machine, arms, args, needs, name.span, &format!("some arguments of `{name}`"))
+    let choices: Vec<_> = params.iter().cloned().map(instances).collect();
+    if choices.iter().fold(1, |count, choice| choice.len().saturating_mul(count)) > MAX_COMBINATIONS {
+        return Err(name
+            .span
+            .error(format!("its enumerations combine in more than {MAX_COMBINATIONS} ways")));
+    }
+    let show = |pattern: &Pattern| match (&pattern.shape, &pattern.subject) {
+        (Shape::Among(value), Ty::Int(_, Some(title))) => machine.variant_name(title, *value[0].start()),
+        _ => "_",
+    };
+    product(choices.into_iter()).iter().try_for_each(|args| {
+        let example = format!("{name}({})", args.iter().map(show).collect::<Vec<_>>().join(", "));
+        check_covered(machine, arms, args, needs, name.span, &example)
     })
 }
 

@@ -63,9 +63,6 @@ impl<'c> Matcher<'c> {
                 self.test(format!("s.op({place}) == Op::{op:?}"));
                 if *op == Op::Load {
                     self.test(format!("s.can_fold({place})"));
-                } else if op.has(OpTraits::READS | OpTraits::WRITES | OpTraits::TRAPS) {
-                    // Such an instruction runs where it stands, or not at all.
-                    self.test("false".into());
                 } else if !shared && !op.has(OpTraits::LEAF) {
                     self.test(format!("s.can_merge({place})"));
                 }

@@ -4,6 +4,7 @@ mod body;
 mod coverage;
 mod matcher;
 mod order;
+pub mod outline;
 mod pattern;
 mod types;
 
@@ -292,6 +293,9 @@ impl Context<'_> {
         let (mut body, mut guard) = (Body::new(self, scope, rule.features), Guard::default());
         if let Some(condition) = &rule.case.guard {
             body.guard(condition, &mut guard)?;
+            if self.machine.closure(guard.with) & guard.without != 0 {
+                return Err(condition.span.error("this rule can never fire: no CPU meets its guard"));
+            }
         }
         body.finish(&rule.case.body, &rule.goal)?;
         guard.tests.append(&mut body.range_tests);

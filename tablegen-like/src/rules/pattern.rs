@@ -12,6 +12,9 @@ use crate::syntax::ast::{self, HookKind, Name};
 /// The mask that accepts every type.
 pub(super) const ANY_TYPE: u64 = u64::MAX;
 
+/// Each one may double the ways in which a pattern matches.
+const MAX_COMMUTATIVE_OPERATIONS: usize = 8;
+
 #[derive(Clone)]
 pub(crate) struct Pattern {
     /// The variables that it binds.
@@ -64,8 +67,7 @@ impl Context<'_> {
                 pattern.names.push(name.clone());
             }
             (ast::Pattern::Range(low, high), Ty::Int(..)) => {
-                pattern.shape =
-                    Shape::Among(vec![self.machine.evaluate(low)?..=self.machine.evaluate(high)?]);
+                pattern.shape = Shape::Among(vec![self.machine.range(low, high)?]);
             }
             (ast::Pattern::Range(..), _) => return mismatch("a number without `const`"),
             (ast::Pattern::Typed(inner, types), Ty::Value) => {
@@ -101,7 +103,25 @@ impl Context<'_> {
                 syntax.len()
             )));
         }
-        syntax.iter().zip(subjects).map(|(syntax, subject)| self.pattern(syntax, subject)).collect()
+        let patterns = syntax.iter().zip(subjects).map(|(syntax, subject)| self.pattern(syntax, subject));
+        let patterns = patterns.collect::<Result<Vec<_>>>()?;
+        if patterns.iter().map(Pattern::commutative_operations).sum::<usize>() > MAX_COMMUTATIVE_OPERATIONS {
+            let limit = format!("this holds more than {MAX_COMMUTATIVE_OPERATIONS} commutative operations");
+            return Err(name.span.error(limit));
+        }
+        // An instruction with effects runs where it stands, or not at all.
+        let stays = |pattern: &Pattern| match pattern.shape {
+            Shape::Op { op, .. } => {
+                op != Op::Load && op.has(OpTraits::READS | OpTraits::WRITES | OpTraits::TRAPS)
+            }
+            _ => false,
+        };
+        match patterns.iter().position(stays) {
+            Some(at) => {
+                Err(syntax[at].span().error("this can never match: it has effects, so it is never merged"))
+            }
+            None => Ok(patterns),
+        }
     }
 
     fn words(&self, words: &[Name], pattern: &mut Pattern) -> Result<()> {
@@ -209,6 +229,13 @@ impl Pattern {
             .into_iter()
             .map(|args| Pattern { shape: Shape::Op { op: *op, shared: *shared, args }, ..self.clone() })
             .collect()
+    }
+
+    /// How many operations in it may be mirrored.
+    fn commutative_operations(&self) -> usize {
+        let Shape::Op { op, args, .. } = &self.shape else { return 0 };
+        usize::from(op.has(OpTraits::COMMUTES))
+            + args.iter().map(Pattern::commutative_operations).sum::<usize>()
     }
 
     pub(super) fn commutations_of_all(patterns: &[Pattern]) -> Vec<Vec<Pattern>> {

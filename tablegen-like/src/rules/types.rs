@@ -109,6 +109,11 @@ pub(super) fn callables(machine: &Machine, items: &[Item]) -> Result<Names<Calla
             }
             _ => continue,
         };
+        name.check_identifier()?;
+        if let Some(inst) = machine.insts.find(&name.text) {
+            let error = name.span.error(format!("`{name}` is already an instruction"));
+            return Err(error.note(machine.insts.name(inst).span, "declared here"));
+        }
         let result = Ty::group(types(&mut results.iter())?);
         callables.declare(name, Callable { path, kind, params, result, needs })?;
     }

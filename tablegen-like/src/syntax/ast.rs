@@ -3,12 +3,36 @@
 use std::fmt;
 use std::rc::Rc;
 
-use crate::source::Span;
+use crate::source::{Result, Span};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Name {
     pub text: Rc<str>,
     pub span: Span,
+}
+
+impl Name {
+    /// Checks that no two of a few `names`, which messages call a `kind`, are the same.
+    pub(crate) fn check_distinct<'n>(names: impl IntoIterator<Item = &'n Name>, kind: &str) -> Result<()> {
+        let mut seen = std::collections::HashSet::new();
+        let repeated = names.into_iter().find(|name| !seen.insert(&name.text));
+        repeated.map_or(Ok(()), |name| Err(name.span.error(format!("{kind} `{name}` is declared twice"))))
+    }
+
+    /// Checks that it can name an item in the generated Rust.
+    pub(crate) fn check_identifier(&self) -> Result<()> {
+        const KEYWORDS: &str = "_ Self abstract as async await become box break const continue crate do dyn else enum \
+            extern false final fn for gen if impl in let loop macro match mod move mut override priv pub ref return \
+            self static struct super trait true try type typeof unsafe unsized use virtual where while yield";
+        let is_keyword = KEYWORDS.split(' ').any(|keyword| *keyword == *self.text);
+        if is_keyword
+            || self.text.contains('.')
+            || !self.text.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        {
+            return Err(self.span.error(format!("`{self}` cannot be a name in Rust")));
+        }
+        Ok(())
+    }
 }
 
 impl fmt::Display for Name {

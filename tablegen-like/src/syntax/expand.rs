@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use super::ast::Name;
 use super::lex::{Kind, Token};
 use super::parser::{MAX_NESTING, Parser};
 use crate::source::Result;
 
-/// The most tokens that one file may expand to.
+/// The most tokens that one file's loops may copy.
 const MAX_TOKENS: usize = 4 << 20;
 
 type Cell = Vec<Token>;
@@ -31,7 +32,9 @@ impl Tables {
                 continue;
             }
             let name = parser.name()?;
-            let columns: Vec<_> = parser.parenthesized(|parser| Ok(parser.name()?.text))?;
+            let columns = parser.parenthesized(Parser::name)?;
+            Name::check_distinct(&columns, "column")?;
+            let columns: Vec<_> = columns.into_iter().map(|column| column.text).collect();
             let lines = parser.braced_tokens()?.chunk_by(|a, b| a.span.line == b.span.line);
             let rows = lines.map(|line| split_row(line, columns.len())).collect::<Result<_>>()?;
             if self.0.insert(name.text.clone(), Table { columns, rows }).is_some() {
@@ -42,7 +45,7 @@ impl Tables {
     }
 
     /// Replaces each `for` by a copy of its body for each row.
-    pub(super) fn expand(&self, tokens: &[Token], depth: usize) -> Result<Vec<Token>> {
+    pub(super) fn expand(&self, tokens: &[Token], depth: usize, copied: &mut usize) -> Result<Vec<Token>> {
         let (mut parser, mut expanded) = (Parser::new(tokens), Vec::new());
         while !parser.at_end() {
             let token = parser.next()?;
@@ -56,12 +59,13 @@ impl Tables {
             let table = self.loop_header(&mut parser)?;
             let body = parser.braced_tokens()?;
             for row in &table.rows {
-                if depth == MAX_NESTING || expanded.len() > MAX_TOKENS {
+                *copied += body.len() + 1;
+                if depth == MAX_NESTING || *copied > MAX_TOKENS {
                     return Err(token.span.error("this `for` is nested too deeply or expands too far"));
                 }
                 let copy: Vec<_> =
                     body.iter().flat_map(|token| substitute(token, &table.columns, row)).collect();
-                expanded.extend(self.expand(&copy, depth + 1)?);
+                expanded.extend(self.expand(&copy, depth + 1, copied)?);
             }
         }
         Ok(expanded)

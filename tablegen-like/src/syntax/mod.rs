@@ -18,7 +18,7 @@ pub(crate) fn parse(sources: &[&Source]) -> Result<Vec<ast::Item>> {
     }
     let mut items = Vec::new();
     for tokens in files {
-        items.extend(parser::Parser::new(&tables.expand(&tokens, 0)?).items()?);
+        items.extend(parser::Parser::new(&tables.expand(&tokens, 0, &mut 0)?).items()?);
     }
     Ok(items)
 }
