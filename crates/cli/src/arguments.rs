@@ -19,6 +19,10 @@ pub(crate) enum Command {
     /// Compile a module in memory and run its `main`, like lli
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     Run(Run),
+    /// Show each instruction's legalization, its bank, the rules that fired and what they made
+    Explain(Explain),
+    /// List the targets' CPUs, features and legal operations
+    Targets(Targets),
 }
 
 /// What every command that generates code takes.
@@ -93,6 +97,33 @@ pub(crate) struct Compile {
     #[arg(long, value_name = "STAGE", value_parser = choice(PRINTABLE_STAGES))]
     #[arg(conflicts_with_all = ["filetype", "print_after", "time_passes"])]
     pub(crate) stop_after: Option<Stage>,
+    /// Draw each function's control flow for Graphviz, as it is read or as --stop-after leaves it
+    #[arg(long, value_name = "FORMAT", value_parser = ["dot"])]
+    #[arg(conflicts_with_all = ["filetype", "print_after", "time_passes"])]
+    pub(crate) emit: Option<String>,
+}
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub(crate) struct Explain {
+    /// LLVM bitcode, LLVM text or MIR text; `-` is standard input
+    #[arg(value_name = "IN")]
+    pub(crate) input: PathBuf,
+    /// Explain only this function
+    #[arg(long, value_name = "NAME")]
+    pub(crate) function: Option<String>,
+    /// The target [default: the module's, or else the host]
+    #[arg(long, value_name = "TRIPLE")]
+    pub(crate) mtriple: Option<String>,
+    #[command(flatten)]
+    pub(crate) codegen: Codegen,
+}
+
+#[derive(Args)]
+pub(crate) struct Targets {
+    /// List only this target
+    #[arg(value_name = "TARGET")]
+    pub(crate) target: Option<String>,
 }
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

@@ -4,10 +4,11 @@ use std::io::{self, IsTerminal, Write};
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
-use tinsel::{Compiler, ErrorKind, FileType, InputOptions, Options};
+use tinsel::{Compiler, ErrorKind, FileType, InputOptions, Options, Stage};
 
 use crate::arguments::Compile;
 use crate::failure::Failure;
+use crate::graph;
 use crate::heap;
 use crate::input::InputFiles;
 use crate::output::{self, is_standard_stream};
@@ -42,8 +43,9 @@ pub(crate) fn run(arguments: &Compile) -> Result<(), Failure> {
             _ => file.failure(error),
         })
     };
-    if let Some(stage) = arguments.stop_after {
-        let text = compiler.text_after(&*input, stage).map_err(|error| file.failure(error))?;
+    if let Some(stage) = arguments.stop_after.or(arguments.emit.as_ref().map(|_| Stage::Read)) {
+        let show = if arguments.emit.is_some() { graph::draw } else { Compiler::text_after };
+        let text = show(&compiler, &*input, stage).map_err(|error| file.failure(error))?;
         let path = arguments.output.as_deref().unwrap_or(Path::new("-"));
         return write(path, &|out| out.write_all(text.as_bytes()).map_err(output::system_error));
     }

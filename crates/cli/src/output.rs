@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tinsel::{Error, ErrorKind, Result};
 
+use crate::failure::Failure;
+
 /// Whether `path` stands for standard input or output.
 pub(crate) fn is_standard_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
@@ -13,6 +15,12 @@ pub(crate) fn is_standard_stream(path: &Path) -> bool {
 
 pub(crate) fn system_error(error: io::Error) -> Error {
     Error::new(ErrorKind::System, error)
+}
+
+/// Prints `text`, without its colours unless standard output is a terminal.
+pub(crate) fn print_styled(text: &str) -> Result<(), Failure> {
+    let written = anstream::stdout().write_all(text.as_bytes());
+    written.map_err(|error| Failure::new(format_args!("cannot write the output: {error}")))
 }
 
 /// Calls `write` to make the contents of `path`. If that fails, a file there is left as it was.

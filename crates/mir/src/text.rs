@@ -29,7 +29,7 @@ mod spelling;
 
 use std::fmt::{self, Display};
 
-use crate::{DataLayout, Function, Module, Result, Symbol, Value};
+use crate::{Block, DataLayout, Function, Module, Result, Symbol, Value};
 use lexer::{Lexer, Token};
 use parser::{Names, Parser};
 use print_body::BodyPrinter;
@@ -62,6 +62,27 @@ pub fn instruction<'a>(module: &'a Module, function: &'a Function, inst: Value) 
         let edges = block.map_or(&[][..], |block| function.successors(block));
         BodyPrinter::new(module, function).inst(out, inst, edges)
     })
+}
+
+/// A function's text a line at a time, for tools that put more between the lines.
+pub struct Listing<'a>(BodyPrinter<'a>, &'a Function);
+
+impl<'a> Listing<'a> {
+    /// Numbers the values of `function`.
+    pub fn new(module: &'a Module, function: &'a Function) -> Listing<'a> {
+        Listing(BodyPrinter::new(module, function), function)
+    }
+
+    /// The name and the parameters of `block`.
+    pub fn header(&self, block: Block) -> impl Display {
+        fmt::from_fn(move |out| self.0.header(out, block))
+    }
+
+    /// `inst`, which stands in `block`.
+    pub fn instruction(&self, block: Block, inst: Value) -> impl Display {
+        let edges = if self.1.insts(block).last() == Some(&inst) { self.1.successors(block) } else { &[] };
+        fmt::from_fn(move |out| self.0.inst(out, inst, edges))
+    }
 }
 
 /// Parses the text of one function whose symbol, like those that it uses, is already in `module`.

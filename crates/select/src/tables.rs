@@ -39,6 +39,13 @@ pub struct Tables {
 }
 
 impl Tables {
+    /// The name of the file, without its folder, and the line of rule number `rule`.
+    pub fn rule_place(&self, rule: usize) -> (&'static str, u32) {
+        let (file, line) = self.rules[rule];
+        let path = self.files[usize::from(file)];
+        (path.rsplit(['/', '\\']).next().unwrap_or(path), line)
+    }
+
     /// The operand constraints of `opcode`.
     #[inline]
     pub fn form(&self, opcode: Opcode) -> &'static Form {

@@ -43,6 +43,7 @@ pub use input::{Input, InputOptions};
 pub use jit::Jit;
 pub use pipeline::Threads;
 pub use source::{Scratch, Source};
+pub use targets::targets;
 pub use tinsel_emit::{NativeCompiler, NativeTarget};
 #[cfg(feature = "fortran")]
 pub use tinsel_fortran as fortran;
@@ -56,6 +57,6 @@ pub use tinsel_mir::{
     Access, Align, Block, CallConv, CpuRequest, Error, ErrorKind, Flags, FloatCond, IntCond, Linkage, Llt,
     Ordering, Param, ParamFlags, ReduceOp, Result, RmwOp, Signature, SourceLocation, Symbol, Value,
 };
-pub use tinsel_select::{Observer, Options, Relocation, Snapshot, Stage, Tier, Trace};
+pub use tinsel_select::{Observer, Options, Relocation, Snapshot, Stage, Tables, Tier, Trace};
 #[cfg(feature = "shader")]
 pub use tinsel_shader as shader;

@@ -142,13 +142,16 @@ impl<'a> BodyPrinter<'a> {
             .try_for_each(|&(label, block)| writeln!(out, "    label {} = {block}", self.symbol(label)))
     }
 
-    fn block(&self, out: &mut Formatter, block: Block) -> fmt::Result {
+    pub(super) fn header(&self, out: &mut Formatter, block: Block) -> fmt::Result {
         match self.function.params(block) {
-            [] => writeln!(out, "{block}:")?,
-            params => {
-                writeln!(out, "{block}({}):", list(params.iter().map(|&param| self.definition(param))))?
-            }
+            [] => write!(out, "{block}:"),
+            params => write!(out, "{block}({}):", list(params.iter().map(|&param| self.definition(param)))),
         }
+    }
+
+    fn block(&self, out: &mut Formatter, block: Block) -> fmt::Result {
+        self.header(out, block)?;
+        writeln!(out)?;
         let insts = self.function.insts(block);
         for (count, &inst) in (1..).zip(insts) {
             write!(out, "    ")?;
