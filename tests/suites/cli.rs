@@ -154,3 +154,58 @@ fn gdb_stops_at_a_source_line_in_an_object_and_in_the_jit() {
         );
     }
 }
+
+const WIDE_SUM: &str = "mir 1
+func @other() {
+b0:
+    return
+}
+func @sum(i128, i1) -> i128 {
+b0(%0: i128, %1: i1):
+    branch %1, b1, b2
+b1:
+    %2: i128 = add %0, %0
+    return %2
+b2:
+    return %0
+}
+";
+
+#[test]
+fn explain_shows_the_origin_the_rule_and_the_code() {
+    let workspace = workspace!();
+    workspace.write("sum.mir", WIDE_SUM);
+    let text = workspace.run("tinsel explain -O0 sum.mir --function sum");
+    let lines: Vec<_> =
+        text.lines().map(str::trim).skip_while(|line| !line.starts_with("from %2: i128 = add")).collect();
+    assert!(lines[1].contains("uadd_overflow") && lines[3].contains("ADD64"), "{text}");
+    let line: usize = lines[2].strip_prefix("bank general; arithmetic.isel:").unwrap().parse().unwrap();
+    let rules = include_str!("../../crates/x86/rules/arithmetic.isel");
+    assert!(rules.lines().nth(line - 1).unwrap().contains("SETCC($cc)"));
+    assert!(!text.contains("other") && !text.contains('\x1b'));
+
+    assert!(workspace.run("tinsel explain sum.mir --mtriple=nvptx64-nvidia-cuda").contains("integer.isel:"));
+    assert!(workspace.refusal("tinsel explain sum.mir --function missing").contains("no function `missing`"));
+}
+
+#[test]
+fn a_graph_has_each_block_and_edge() {
+    let workspace = workspace!();
+    workspace.write("sum.mir", WIDE_SUM.replace("@sum", r#"@"s\22um""#));
+    let graph = workspace.run("tinsel compile --emit=dot sum.mir");
+    for part in [r#"digraph "s\"um" {"#, "b0 -> b1 [label=0]", "b0 -> b2 [label=1]", r"i128 = add %0, %0\l"] {
+        assert!(graph.contains(part), "{graph}");
+    }
+    assert!(workspace.run("tinsel compile --emit=dot --stop-after=legalize sum.mir").contains("add_carry"));
+}
+
+#[test]
+fn targets_lists_cpus_features_and_what_is_legal() {
+    let workspace = workspace!();
+    let (all, x86) = (workspace.run("tinsel targets"), workspace.run("tinsel targets x86_64"));
+    for part in ["haswell", "  avx2 implies avx\n", "  ctpop<i32|i64> if popcnt\n"] {
+        assert!(x86.contains(part), "{part}");
+    }
+    assert!(all.contains("sm_90") && !x86.contains("sm_90"));
+    assert!(workspace.refusal("tinsel targets vax").contains("x86_64, nvptx64"));
+}

@@ -90,7 +90,7 @@ pub trait Observer {
         false
     }
 
-    /// Called when a function has been selected.
+    /// Called when a function has been selected, even if a part of it was refused.
     fn traced(&mut self, _trace: Trace) {}
 }
 

@@ -112,11 +112,11 @@ impl<T: Target> Pipeline<T> {
         let state;
         (state, self.machine, self.buffers) =
             Selector::<T>::new(function, module, &self.cfg, cpu, options, memory).run();
-        let state = state?;
         let printer = MachinePrinter { tables: T::TABLES, module, function, machine: &self.machine };
         if let Some(fired) = &self.buffers.trace {
             observer.traced(Trace { selection: printer, cpu, fired });
         }
+        let state = state?;
         observer.after(Stage::Select, Snapshot::Machine(&printer));
         Ok(Selected { machine: &mut self.machine, cfg: &self.cfg, cpu, options, state })
     }

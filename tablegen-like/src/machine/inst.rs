@@ -101,7 +101,6 @@ impl<'a> Inst<'a> {
 impl<'a> Machine<'a> {
     pub(super) fn declare_inst(&mut self, syntax: &'a ast::Inst) -> Result<()> {
         let name = &syntax.name;
-        name.check_identifier()?;
         Name::check_distinct(syntax.operands.iter().map(|operand| &operand.name), "operand")?;
         let mut operands =
             syntax.operands.iter().map(|operand| self.operand(operand)).collect::<Result<Vec<_>>>()?;

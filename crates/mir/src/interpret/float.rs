@@ -200,6 +200,10 @@ where
     Some((encode(number), None))
 }
 
+pub(super) fn is_nan(ty: Llt, lane: &Lane) -> bool {
+    with_format!(ty, F => F::from_bits(lane.low_bits()).is_nan())
+}
+
 /// The results of `node`, whose first operand has type `from`, or `None` if they are unspecified.
 pub(super) fn evaluate(node: &Node, from: Llt, lanes: &[&Lane]) -> Option<(Lane, Option<Lane>)> {
     let (a, top) = (lanes[0], u64::from(from.lane_bits() - 1));

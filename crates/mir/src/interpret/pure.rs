@@ -4,7 +4,7 @@ use num_bigint::{BigInt, BigUint};
 
 use super::datum::{Certainty, Datum, Lane, Noise};
 use super::{float, integer};
-use crate::{Error, Llt, Node, Op, OpTraits, Result};
+use crate::{Error, Flags, Llt, Node, Op, OpTraits, Result};
 
 /// The results of a lane-by-lane operation or a conversion, on `operands` in place of the node's own.
 pub fn evaluate(node: Node, operands: &[Datum]) -> Result<Vec<Datum>> {
@@ -23,7 +23,9 @@ pub(super) fn by_lanes(node: Node, operands: &[Datum], noise: &mut Noise) -> Res
     results.extend(node.op.has(OpTraits::PAIR).then(|| noise.datum(node.ty.with_element(second))));
     for index in 0..node.ty.lanes().min(from.lanes()) as usize {
         let lanes: Vec<&Lane> = operands.iter().map(|operand| operand.lane(index)).collect();
-        let computed = if node.op == Op::AnyExt {
+        let computed = if breaks_promise(&node, from, &lanes) {
+            None
+        } else if node.op == Op::AnyExt {
             let above = &results[0].lanes[index].bits >> from.lane_bits() << from.lane_bits();
             Some((Lane { bits: above | &lanes[0].bits, certainty: Certainty::Unknown }, None))
         } else if from.is_float() || node.ty.is_float() {
@@ -39,6 +41,19 @@ pub(super) fn by_lanes(node: Node, operands: &[Datum], noise: &mut Noise) -> Res
         }
     }
     Ok(results)
+}
+
+/// Whether the operands are not as the flags of `node` promise.
+fn breaks_promise(node: &Node, from: Llt, lanes: &[&Lane]) -> bool {
+    let has = |flag| node.flags().contains(flag);
+    match node.op {
+        Op::Or => has(Flags::DISJOINT) && (&lanes[0].bits & &lanes[1].bits).bits() != 0,
+        Op::ZExt | Op::UiToFp => has(Flags::NNEG) && lanes[0].bits.bit((from.lane_bits() - 1).into()),
+        Op::MinNum | Op::MaxNum | Op::Minimum | Op::Maximum | Op::MinimumNum | Op::MaximumNum => {
+            has(Flags::NNAN) && lanes.iter().any(|lane| float::is_nan(from, lane))
+        }
+        _ => false,
+    }
 }
 
 /// The results of any pure operation. `mask` is a shuffle's.
