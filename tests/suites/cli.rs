@@ -175,7 +175,7 @@ b2:
 fn explain_shows_the_origin_the_rule_and_the_code() {
     let workspace = workspace!();
     workspace.write("sum.mir", WIDE_SUM);
-    let text = workspace.run("tinsel explain -O0 sum.mir --function sum");
+    let text = workspace.run("tinsel explain -O0 --self-check sum.mir --function sum");
     let lines: Vec<_> =
         text.lines().map(str::trim).skip_while(|line| !line.starts_with("from %2: i128 = add")).collect();
     assert!(lines[1].contains("uadd_overflow") && lines[3].contains("ADD64"), "{text}");

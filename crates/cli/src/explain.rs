@@ -6,7 +6,7 @@ use std::fmt::Write as _;
 use anstyle::{AnsiColor, Style};
 use tinsel::mir::{Function, Module, text};
 use tinsel::{
-    Compiler, Input, InputOptions, Observer, Scratch, Snapshot, Source, SourceLocation, Stage, Trace, Value,
+    Compiler, InputOptions, Observer, Scratch, Snapshot, Source, SourceLocation, Stage, Trace, Value,
 };
 
 use crate::arguments::Explain;
@@ -29,6 +29,10 @@ pub(crate) fn run(arguments: &Explain) -> Result<(), Failure> {
         .map_or_else(|| compiler_for(&input.module().triple), Ok)
         .map_err(|error| file.failure(error))?;
 
+    // The lines that instructions are given must be in some file.
+    let mut module = input.module().clone();
+    module.source_files.push(String::new());
+
     let (mut function, mut scratch, mut is_found) = (Function::default(), Scratch::default(), false);
     for index in 0..input.function_count() {
         input.read_function(index, &mut scratch, &mut function).map_err(|error| file.failure(error))?;
@@ -39,7 +43,7 @@ pub(crate) fn run(arguments: &Explain) -> Result<(), Failure> {
         let mut explainer = Explainer::new(input.module(), &mut function);
         explainer.text += if std::mem::replace(&mut is_found, true) { "\n" } else { "" };
         let compiled = compiler
-            .compile_observed(&OneFunction { input: &input, function: &function }, &mut explainer)
+            .compile_observed(&OneFunction { module: &module, function: &function }, &mut explainer)
             .map(drop);
         output::print_styled(&explainer.text)?;
         compiled.map_err(|error| file.failure(error))?;
@@ -51,13 +55,13 @@ pub(crate) fn run(arguments: &Explain) -> Result<(), Failure> {
 }
 
 struct OneFunction<'a> {
-    input: &'a Input<'a>,
+    module: &'a Module,
     function: &'a Function,
 }
 
 impl Source for OneFunction<'_> {
     fn module(&self) -> tinsel::Result<&Module> {
-        Ok(self.input.module())
+        Ok(self.module)
     }
 
     fn function_count(&self) -> usize {

@@ -19,9 +19,9 @@ const RUNS: usize = 8;
 /// How many functions llc compiles at once.
 const BATCH: usize = 48;
 
-/// The rules that fired in a compilation.
+/// The rules that fired in a compilation, and the features that it was for.
 #[derive(Default)]
-struct Fired(BTreeSet<usize>);
+struct Fired(BTreeSet<usize>, u64);
 
 impl Observer for Fired {
     fn after(&mut self, _: Stage, _: Snapshot) {}
@@ -32,6 +32,7 @@ impl Observer for Fired {
 
     fn traced(&mut self, trace: Trace) {
         self.0.extend(trace.fired.iter().map(|&(_, rule)| usize::from(rule)));
+        self.1 |= trace.cpu.features.0;
     }
 }
 
@@ -143,9 +144,8 @@ impl<'a> Explorer<'a> {
         let is_runnable = features & !machine.runnable == 0;
         if !is_runnable || matches!(case.reference, Reference::None) {
             self.findings.note(&fired.0, if is_runnable { Status::Uncompared } else { Status::Unrunnable });
-            return Some(
-                is_hit && machine.closure(case.features) & !machine.runnable != 0 || is_hit && is_runnable,
-            );
+            // If only the random choice of CPU kept it from running, another attempt does better.
+            return Some(is_hit && (is_runnable || machine.closure(case.features) & !machine.runnable != 0));
         }
         if !is_hit && fired.0.iter().all(|&rule| self.findings.statuses[rule] == Status::Executed) {
             return Some(false);
@@ -282,7 +282,8 @@ impl<'a> Explorer<'a> {
             let mut fired = Fired::default();
             let refusal = compiler.compile_observed(&input, &mut fired).err();
             assert_eq!(refusal.is_some(), text.contains("; It is refused."), "{refusal:?}");
-            self.findings.note(&fired.0, Status::Uncompared);
+            let is_runnable = fired.1 & !self.machine.runnable == 0;
+            self.findings.note(&fired.0, if is_runnable { Status::Uncompared } else { Status::Unrunnable });
         }
     }
 }

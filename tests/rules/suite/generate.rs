@@ -190,6 +190,8 @@ impl<'a> Builder<'a> {
                     self.case.function.external(Llt::PTR, "abort")
                 });
             }
+            // A GPU's atomic addition flushes subnormal numbers in global memory.
+            Op::AtomicRmw if ty == Llt::F32 && self.machine.is_gpu() => self.case.reference = Reference::None,
             Op::DynamicAlloca => self.case.reference = Reference::None,
             _ => {}
         }
@@ -229,7 +231,7 @@ impl<'a> Builder<'a> {
             let role = match (role, op) {
                 (Role::Address, Op::Add) if at != usize::from(is_splat(1)) => Role::Offset,
                 (Role::Address | Role::Offset, _)
-                | (Role::Mask, Op::And | Op::Or | Op::Xor | Op::Bitcast) => role,
+                | (Role::Mask, Op::And | Op::Or | Op::Xor | Op::Bitcast | Op::TruncPair | Op::Trunc) => role,
                 _ => own_role,
             };
             args.push(match (op, at) {

@@ -162,8 +162,8 @@ fn declared_types(name: &str) -> Option<(Vec<Llt>, Vec<Llt>)> {
 #[expect(unsafe_code, reason = "only LLVM's library knows the types of its intrinsics")]
 fn declared_type(name: &str) -> Option<String> {
     type Handle = *mut c_void;
-    // SAFETY: Loading LLVM runs only its own initializers.
     static LLVM: LazyLock<Mutex<Library>> = LazyLock::new(|| {
+        // SAFETY: Loading LLVM runs only its own initializers.
         unsafe { Library::new("libLLVM-22.so") }.expect("tests/run installs LLVM 22").into()
     });
     let llvm = LLVM.lock().unwrap();

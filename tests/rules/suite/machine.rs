@@ -62,7 +62,7 @@ impl Machine {
         }
     }
 
-    fn is_gpu(&self) -> bool {
+    pub(crate) fn is_gpu(&self) -> bool {
         self.convention == CallConv::Kernel
     }
 

@@ -29,7 +29,7 @@ const FIRST_EFFORT: (usize, usize) = (3, 16);
 /// A combination stands for all types at once.
 const COMBINATION_EFFORT: (usize, usize) = (24, 60);
 /// How many more cases are made for a rule as written that has still not fired.
-const SECOND_ATTEMPTS: usize = 600;
+const SECOND_ATTEMPTS: usize = 4000;
 
 fn main() -> ExitCode {
     let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
@@ -44,6 +44,9 @@ fn outline(name: &str) -> Vec<Choice> {
 }
 
 fn test(machine: &Machine, filter: &str, seed: u64) -> bool {
+    if filter.split_once('/').is_some_and(|(target, _)| target != machine.name) {
+        return true;
+    }
     let (tables, choices, combiner) = (machine.tables, outline(machine.name), outline("select"));
     let callers = Callers::new(&choices);
     let is_chosen = |place: &str| format!("{}/{place}", machine.name).contains(filter);
@@ -80,7 +83,8 @@ fn test(machine: &Machine, filter: &str, seed: u64) -> bool {
         }
     });
     let lacking = findings.as_written(tables).into_values().filter(|&(_, status)| status == Status::Unfired);
-    let lacking: Vec<_> = lacking.map(|(rule, _)| place(tables, rule)).collect();
+    let lacking: Vec<_> =
+        lacking.map(|(rule, _)| place(tables, rule)).filter(|place| !is_excused(machine, place)).collect();
     let findings = in_shares(machine, &callers, seed + 1, findings, |explorer, share| {
         for place in lacking.iter().skip(share).step_by(SHARES) {
             let family: Vec<_> = ways.iter().filter(|way| way.2 == *place).collect();

@@ -200,8 +200,8 @@ where
     Some((encode(number), None))
 }
 
-pub(super) fn is_nan(ty: Llt, lane: &Lane) -> bool {
-    with_format!(ty, F => F::from_bits(lane.low_bits()).is_nan())
+pub(super) fn is_nan(ty: Llt, lane: &Lane) -> Option<bool> {
+    Some(with_format!(ty, F => F::from_bits(lane.low_bits()).is_nan()))
 }
 
 /// The results of `node`, whose first operand has type `from`, or `None` if they are unspecified.

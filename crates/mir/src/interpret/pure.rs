@@ -50,7 +50,7 @@ fn breaks_promise(node: &Node, from: Llt, lanes: &[&Lane]) -> bool {
         Op::Or => has(Flags::DISJOINT) && (&lanes[0].bits & &lanes[1].bits).bits() != 0,
         Op::ZExt | Op::UiToFp => has(Flags::NNEG) && lanes[0].bits.bit((from.lane_bits() - 1).into()),
         Op::MinNum | Op::MaxNum | Op::Minimum | Op::Maximum | Op::MinimumNum | Op::MaximumNum => {
-            has(Flags::NNAN) && lanes.iter().any(|lane| float::is_nan(from, lane))
+            has(Flags::NNAN) && lanes.iter().any(|lane| float::is_nan(from, lane) == Some(true))
         }
         _ => false,
     }

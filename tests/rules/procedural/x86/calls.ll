@@ -90,3 +90,8 @@ define i32 @assembly(ptr %p, i1 %bit, i8 %byte, i16 %short, i32 %int, i64 %long,
   %flag = call i32 asm sideeffect "", "={@ccz}"()
   ret i32 %flag
 }
+
+define void @forward(ptr %first, ...) {
+  musttail call void (ptr, ...) %first(ptr %first, ...)
+  ret void
+}
