@@ -313,6 +313,12 @@ impl Function {
         self.blocks.push(BlockData::default())
     }
 
+    /// Leaves only an `unreachable` in `block`, which nothing reaches, so that no pass need keep it right.
+    pub fn empty_block(&mut self, block: Block) {
+        let end = self.nodes.push(Node::new(Op::Unreachable, Llt::VOID, &[]));
+        self.blocks[block] = BlockData { insts: self.order.add([end]), ..BlockData::default() };
+    }
+
     /// Adds a parameter to `block`. Add a block's parameters together: see [`Pool::push`].
     #[inline]
     pub fn add_param(&mut self, block: Block, ty: Llt) -> Value {

@@ -1,7 +1,7 @@
 //! What needs the whole body: turning phis into edge arguments, and checking and resolving uses.
 
 use cranelift_entity::EntityRef;
-use tinsel_mir::{Block, CallFlags, Error, Function, List, Llt, Node, Op, Result, Value};
+use tinsel_mir::{Block, CallFlags, Error, Function, List, Op, Result, Value};
 
 use super::control::{NO_EDGE, Phi};
 use super::{Body, DistantUse, ForwardUse};
@@ -238,9 +238,7 @@ impl<'b> Body<'b> {
         }
         let function = &mut *self.function;
         for block in function.blocks.keys().filter(|&block| !self.buffers.dominance.is_reachable(block)) {
-            let end = function.nodes.push(Node::new(Op::Unreachable, Llt::VOID, &[]));
-            function.blocks[block].insts = function.order.add([end]);
-            function.blocks[block].edges = List::EMPTY;
+            function.empty_block(block);
         }
     }
 

@@ -38,7 +38,7 @@ use check::Check;
 pub use conventions::{Conventions, Passing, StackGuard};
 use cranelift_entity::EntitySet;
 pub use rewriter::Rewriter;
-use tinsel_mir::{Block, BlockData, BlockEnd, Function, FunctionFlags, Llt, Node, Op, Result};
+use tinsel_mir::{Block, Function, FunctionFlags, Result};
 
 use crate::Legality;
 
@@ -109,8 +109,7 @@ impl Reachable {
     /// Leaves only an `unreachable` in each other block.
     fn empty_the_rest(&self, function: &mut Function) {
         for block in function.blocks.keys().filter(|&block| !self.set.contains(block)) {
-            function.blocks[block] = BlockData::default();
-            BlockEnd { function, block }.terminate(Node::new(Op::Unreachable, Llt::VOID, &[]), &[]);
+            function.empty_block(block);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The order of the shared passes.
 
+use tinsel_mir::Function;
 use tinsel_mir::cfg::{Cfg, Dominators};
-use tinsel_mir::{BlockData, BlockEnd, Function, Llt, Node, Op};
 
 use super::dead::DeadCode;
 use super::loops::{Loops, count_down};
@@ -92,8 +92,7 @@ impl Optimizer {
         self.dominators.compute(cfg);
         if cfg.order().len() < function.blocks.len() {
             for block in function.blocks.keys().filter(|&block| cfg.position(block).is_none()) {
-                function.blocks[block] = BlockData::default();
-                BlockEnd { function, block }.terminate(Node::new(Op::Unreachable, Llt::VOID, &[]), &[]);
+                function.empty_block(block);
             }
         }
     }
