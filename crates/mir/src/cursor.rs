@@ -1,6 +1,10 @@
 //! Unchecked construction of instructions, for readers and passes.
 
-use crate::{Access, Block, CallSite, Edge, FloatCond, Function, IntCond, Llt, Node, Op, Value};
+use smallvec::SmallVec;
+
+use crate::{
+    Access, Block, CallFlags, CallSite, Edge, FloatCond, Function, IntCond, Llt, Node, Op, Signature, Value,
+};
 
 /// A place where instructions are added.
 ///
@@ -92,6 +96,19 @@ pub trait Cursor {
         if self.ty(a) == ty { a } else { self.convert(Op::Bitcast, ty, a) }
     }
 
+    /// The low and the high half of an `i128`.
+    fn split_i128(&mut self, whole: Value) -> [Value; 2] {
+        let high = self.binary_const(Op::LShr, whole, 64);
+        [whole, high].map(|half| self.convert(Op::Trunc, Llt::I64, half))
+    }
+
+    /// The inverse of [`split_i128`](Self::split_i128).
+    fn join_i128(&mut self, halves: [Value; 2]) -> Value {
+        let [low, high] = halves.map(|half| self.convert(Op::ZExt, Llt::I128, half));
+        let high = self.binary_const(Op::Shl, high, 64);
+        self.binary(Op::Or, low, high)
+    }
+
     /// An integer comparison. Rules expect a number second, so it goes there.
     #[inline]
     fn icmp(&mut self, cond: IntCond, a: Value, b: Value) -> Value {
@@ -180,6 +197,20 @@ pub trait Cursor {
         function.calls.push(site);
         self.place(inst);
         inst
+    }
+
+    /// A [`call`](Self::call) of the intrinsic `name`, whose parameters have the types of `args`.
+    fn call_intrinsic(
+        &mut self,
+        name: &'static str,
+        args: &[Value],
+        results: &[Llt],
+        flags: CallFlags,
+    ) -> Value {
+        let params: SmallVec<[Llt; 9]> = args.iter().map(|&arg| self.ty(arg)).collect();
+        let site = CallSite { signature: Signature::new(&params, results), flags, ..CallSite::default() };
+        let callee = self.function().external(Llt::PTR, name);
+        self.call(Op::Intrinsic, callee, args, site)
     }
 }
 

@@ -6,19 +6,6 @@ use tinsel_select::legalize::Rewriter;
 use crate::lower::intrinsic;
 use crate::space;
 
-/// The low and the high half of an `i128`.
-pub(crate) fn halves(cursor: &mut impl Cursor, whole: Value) -> [Value; 2] {
-    let high = cursor.binary_const(Op::LShr, whole, 64);
-    [whole, high].map(|half| cursor.convert(Op::Trunc, Llt::I64, half))
-}
-
-/// The inverse of [`halves`].
-pub(crate) fn join(cursor: &mut impl Cursor, halves: [Value; 2]) -> Value {
-    let [low, high] = halves.map(|half| cursor.convert(Op::ZExt, Llt::I128, half));
-    let high = cursor.binary_const(Op::Shl, high, 64);
-    cursor.binary(Op::Or, low, high)
-}
-
 /// The legalizer's hook on a GPU that has a 128-bit `cmpxchg`.
 pub(crate) fn rewrite(rewriter: &mut Rewriter, inst: Value) -> Option<Value> {
     let node = rewriter.function()[inst];
@@ -33,10 +20,10 @@ pub(crate) fn rewrite(rewriter: &mut Rewriter, inst: Value) -> Option<Value> {
         rewriter.store(stored, address, Access::new(node.access().align()));
         return Some(rewriter.pair(old, is_found));
     }
-    let ([a, b], [c, d]) = (halves(rewriter, expected), halves(rewriter, new));
+    let ([a, b], [c, d]) = (rewriter.split_i128(expected), rewriter.split_i128(new));
     let exchange = intrinsic(rewriter, "ptx.cmpxchg", &[address, a, b, c, d], &[Llt::I64; 2], node.access());
     let parts = [0, 1].map(|at| rewriter.function().result(exchange, at));
-    let old = join(rewriter, parts);
+    let old = rewriter.join_i128(parts);
     let is_found = rewriter.icmp(IntCond::Eq, old, expected);
     Some(rewriter.pair(old, is_found))
 }

@@ -1,7 +1,7 @@
 //! Atomic accesses of 128 bits, as intrinsics of `rules/atomics.isel`. The legalizer builds the rest of them
 //! from `cmpxchg`.
 
-use tinsel_mir::{CallSite, Cursor, Llt, Node, Op, Ordering, Signature, Value};
+use tinsel_mir::{CallFlags, Cursor, Llt, Node, Op, Ordering, Value};
 use tinsel_select::legalize::Rewriter;
 
 const VECTOR: Llt = tinsel_mir::Mvt::V2I64.llt();
@@ -17,26 +17,28 @@ pub(crate) fn rewrite(b: &mut Rewriter, inst: Value, has_avx: bool) -> Option<Va
     {
         return None;
     }
-    let [first, second, third] = node.args;
+    let ([first, second, third], flags) = (node.args, CallFlags::default());
     match node.op {
         Op::CmpXchg if b.ty(third) == Llt::PTR => {
-            let [[low, high], [new_low, new_high]] = [first, second].map(|value| halves(b, value));
+            let [[low, high], [new_low, new_high]] = [first, second].map(|value| b.split_i128(value));
             let results = [Llt::I64, Llt::I64, Llt::I1];
-            let call =
-                intrinsic(b, "tinsel.x86.cmpxchg16b", &[low, high, new_low, new_high, third], &results);
+            let call = b.call_intrinsic(
+                "tinsel.x86.cmpxchg16b",
+                &[low, high, new_low, new_high, third],
+                &results,
+                flags,
+            );
             let [low, high, replaced] = [0, 1, 2].map(|index| b.function().result(call, index));
-            let [low, high] = [low, high].map(|half| b.convert(Op::ZExt, Llt::I128, half));
-            let high = b.binary_const(Op::Shl, high, 64);
-            let old = b.binary(Op::Or, high, low);
+            let old = b.join_i128([low, high]);
             Some(b.pair(old, replaced))
         }
         Op::AtomicLoad if has_avx => {
-            let vector = intrinsic(b, "tinsel.x86.load16b", &[first], &[VECTOR]);
+            let vector = b.call_intrinsic("tinsel.x86.load16b", &[first], &[VECTOR], flags);
             Some(b.bitcast(Llt::I128, vector))
         }
         Op::AtomicStore if has_avx => {
             let vector = b.bitcast(VECTOR, first);
-            intrinsic(b, "tinsel.x86.store16b", &[vector, second], &[]);
+            b.call_intrinsic("tinsel.x86.store16b", &[vector, second], &[], flags);
             if node.access().ordering() == Ordering::SeqCst {
                 b.emit(Node::new(Op::Fence, Llt::VOID, &[]).with_access(node.access()));
             }
@@ -44,19 +46,4 @@ pub(crate) fn rewrite(b: &mut Rewriter, inst: Value, has_avx: bool) -> Option<Va
         }
         _ => None,
     }
-}
-
-fn halves(b: &mut Rewriter, value: Value) -> [Value; 2] {
-    [value, b.binary_const(Op::LShr, value, 64)].map(|half| b.convert(Op::Trunc, Llt::I64, half))
-}
-
-fn intrinsic(b: &mut Rewriter, name: &'static str, args: &[Value], results: &[Llt]) -> Value {
-    let params: smallvec::SmallVec<[Llt; 5]> = args.iter().map(|&arg| b.ty(arg)).collect();
-    let callee = b.function().external(Llt::PTR, name);
-    b.call(
-        Op::Intrinsic,
-        callee,
-        args,
-        CallSite { signature: Signature::new(&params, results), ..CallSite::default() },
-    )
 }

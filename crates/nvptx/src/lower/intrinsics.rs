@@ -2,12 +2,13 @@
 
 use smallvec::SmallVec;
 use tinsel_mir::{
-    Access, Align, CallSite, Cursor, Error, Llt, Node, Op, Ordering, Result, RmwOp, Scope, Signature, Value,
+    Access, Align, CallFlags, CallSite, Cursor, Error, Llt, Node, Op, Ordering, Result, RmwOp, Scope,
+    Signature, Value,
 };
 
 use super::Lowering;
 use crate::inline_asm::{Constraints, Kind};
-use crate::{space, wide};
+use crate::space;
 
 /// What an intrinsic comes to.
 #[derive(Clone, Copy)]
@@ -54,10 +55,7 @@ pub(crate) fn intrinsic(
     results: &[Llt],
     access: Access,
 ) -> Value {
-    let params: SmallVec<[Llt; 9]> = args.iter().map(|&arg| cursor.ty(arg)).collect();
-    let site = CallSite { signature: Signature::new(&params, results), ..CallSite::default() };
-    let callee = cursor.function().external(Llt::PTR, name);
-    let inst = cursor.call(Op::Intrinsic, callee, args, site);
+    let inst = cursor.call_intrinsic(name, args, results, CallFlags::default());
     cursor.function()[inst] = cursor.function()[inst].with_access(access);
     inst
 }
@@ -141,7 +139,7 @@ impl Lowering<'_> {
                     let value = if self.ty(value).is_pointer() { value } else { self.bitcast(bits, value) };
                     let value = self.resize(Op::ZExt, whole, value);
                     if whole == Llt::I128 {
-                        args.extend(wide::halves(self, value));
+                        args.extend(self.split_i128(value));
                     } else {
                         args.push(value);
                     }
@@ -158,7 +156,7 @@ impl Lowering<'_> {
         let mut parts = self.function().results(lowered);
         for (result, &whole) in results.zip(&constraints.outputs) {
             let mut next = || parts.next().unwrap_or(lowered);
-            let value = if whole == Llt::I128 { wide::join(self, [next(), next()]) } else { next() };
+            let value = if whole == Llt::I128 { self.join_i128([next(), next()]) } else { next() };
             let ty = self.ty(result);
             let value = self.resize(Op::ZExt, Llt::int(ty.bits()), value);
             let value = self.bitcast(ty, value);

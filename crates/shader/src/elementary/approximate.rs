@@ -2,7 +2,7 @@
 
 use std::f64::consts;
 
-use tinsel_mir::{CallFlags, CallSite, Cursor, Flags, Llt, Op, Signature};
+use tinsel_mir::{CallFlags, Cursor, Flags, Llt, Op};
 
 use super::power;
 use crate::term::Term;
@@ -34,16 +34,7 @@ pub(super) fn evaluate<'e>(op: Op, operands: &[Term<'e>]) -> Option<Term<'e>> {
 
 fn lane_by_lane<'e>(intrinsic: &'static str, x: Term<'e>) -> Term<'e> {
     Term::from_lanes(x.lanes().into_iter().map(|lane| {
-        x.emitter.term(|place| {
-            let (signature, flags) =
-                (Signature::new(&[lane.ty], &[lane.ty]), CallFlags::NO_READS | CallFlags::NO_WRITES);
-            let callee = place.function.external(Llt::PTR, intrinsic);
-            place.call(
-                Op::Intrinsic,
-                callee,
-                &[lane.value],
-                CallSite { signature, flags, ..CallSite::default() },
-            )
-        })
+        let flags = CallFlags::NO_READS | CallFlags::NO_WRITES;
+        x.emitter.term(|place| place.call_intrinsic(intrinsic, &[lane.value], &[lane.ty], flags))
     }))
 }
