@@ -56,6 +56,9 @@ pub(crate) fn run(arguments: &Compile) -> Result<(), Failure> {
     };
     let (artifact, instructions) =
         (ManuallyDrop::new(artifact.map_err(|error| file.failure(error))?), watcher.instructions);
+    if file_type == FileType::Assembly && compiler.file_type() == FileType::Object {
+        heap::prepare_for_disassembly(file.size());
+    }
     write(&path, &|out| artifact.write(file_type, out))?;
     if arguments.time_passes {
         stopwatch.lap("write");

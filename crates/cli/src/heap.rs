@@ -7,11 +7,19 @@
 const SMALLEST_INPUT: usize = 32 << 10;
 /// How much address space to set aside. Only the pages that are touched take memory.
 const HEAP_PER_INPUT_BYTE: usize = 64;
+const SMALLEST_HEAP: usize = 32 << 20;
 
 /// Prepares the heap for compiling an input of this size. It changes only how fast that goes.
 pub(crate) fn prepare(input_bytes: usize) {
     if input_bytes >= SMALLEST_INPUT {
-        use_huge_pages(input_bytes.saturating_mul(HEAP_PER_INPUT_BYTE).clamp(32 << 20, 2 << 30));
+        use_huge_pages(input_bytes.saturating_mul(HEAP_PER_INPUT_BYTE).clamp(SMALLEST_HEAP, 2 << 30));
+    }
+}
+
+/// Prepares it for the disassembler, whose tables fill a huge page however small the input was.
+pub(crate) fn prepare_for_disassembly(input_bytes: usize) {
+    if input_bytes < SMALLEST_INPUT {
+        use_huge_pages(SMALLEST_HEAP);
     }
 }
 
