@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::time::{Duration, Instant};
 
 use tinsel_benches::libraries::{self, MESHOPTIMIZER, QUICKJS};
 use tinsel_benches::process::{least_cpu_times, run, stands_in_for_tinsel, tinsel};
@@ -30,7 +31,8 @@ fn main() -> Outcome<ExitCode> {
         ("C, from LLVM text", as_text(&c)?, OBJECT),
         ("C, to assembly", c.clone(), ASSEMBLY),
         ("C, to PTX", libraries::lz4_for_gpu(folder)?, PTX),
-        ("a small file", small, OBJECT),
+        ("a small file", small.clone(), OBJECT),
+        ("the same, to assembly", small, ASSEMBLY),
     ];
     let output = folder.join("interfaces.out");
     let command = |mut compiler: Command, level: &str, module: &Path, flags: &[&str]| {
@@ -41,8 +43,8 @@ fn main() -> Outcome<ExitCode> {
     for (name, module, flags) in &jobs {
         print!("{name:24}");
         for level in LEVELS {
-            let ours = least_cpu_times(9, &mut [command(tinsel()?, level, module, flags)])?[0];
-            let theirs = least_cpu_times(2, &mut [command(Command::new("llc-22"), level, module, flags)])?[0];
+            let ours = least_cpu_time(command(tinsel()?, level, module, flags))?;
+            let theirs = least_cpu_time(command(Command::new("llc-22"), level, module, flags))?;
             print!("{:11.1}{:11.1}", ours.as_secs_f64() * 1e3, theirs.div_duration_f64(ours));
         }
         println!();
@@ -55,6 +57,15 @@ fn main() -> Outcome<ExitCode> {
         println!("{level} on two threads takes {:.2} of the wall time on one", two.div_duration_f64(one));
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Runs `command` in pairs for long enough to outlast a disturbance of the machine.
+fn least_cpu_time(command: Command) -> Outcome<Duration> {
+    let (start, mut commands, mut least) = (Instant::now(), [command], Duration::MAX);
+    while start.elapsed() < Duration::from_secs(3) {
+        least = least.min(least_cpu_times(2, &mut commands)?[0]);
+    }
+    Ok(least)
 }
 
 /// Tinsel's own LLVM reader as one module, as Cargo's `profile` builds it.
