@@ -2,14 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::time::{Duration, Instant};
 
 use tinsel_benches::libraries::{self, MESHOPTIMIZER, QUICKJS};
-use tinsel_benches::process::{least_cpu_times, run, stands_in_for_tinsel, tinsel};
+use tinsel_benches::process::{OBJECT, compile_command, least_cpu_time, run, stands_in_for_tinsel, tinsel};
 use tinsel_benches::{Outcome, least_times};
 
 const LEVELS: [&str; 2] = ["-O0", "-O2"];
-const OBJECT: &[&str] = &["--filetype=obj", "--relocation-model=pic"];
 const ASSEMBLY: &[&str] = &["--filetype=asm", "--relocation-model=pic"];
 const PTX: &[&str] = &["--mcpu=sm_80"];
 
@@ -35,37 +33,24 @@ fn main() -> Outcome<ExitCode> {
         ("the same, to assembly", small, ASSEMBLY),
     ];
     let output = folder.join("interfaces.out");
-    let command = |mut compiler: Command, level: &str, module: &Path, flags: &[&str]| {
-        compiler.arg(level).args(flags).arg(module).arg("-o").arg(&output);
-        compiler
-    };
     println!("{:24}{}", "", LEVELS.map(|level| format!("{level:>7}, ms{:>11}", "speed-up")).concat());
     for (name, module, flags) in &jobs {
         print!("{name:24}");
         for level in LEVELS {
-            let ours = least_cpu_time(command(tinsel()?, level, module, flags))?;
-            let theirs = least_cpu_time(command(Command::new("llc-22"), level, module, flags))?;
+            let time = |compiler| least_cpu_time(compile_command(compiler, level, flags, module, &output));
+            let (ours, theirs) = (time(tinsel()?)?, time(Command::new("llc-22"))?);
             print!("{:11.1}{:11.1}", ours.as_secs_f64() * 1e3, theirs.div_duration_f64(ours));
         }
         println!();
     }
     for level in LEVELS {
-        let mut one = command(tinsel()?, level, &c, &["-j1"]);
-        let mut two = command(tinsel()?, level, &c, &["-j2"]);
+        let mut one = compile_command(tinsel()?, level, &["-j1"], &c, &output);
+        let mut two = compile_command(tinsel()?, level, &["-j2"], &c, &output);
         run(&mut two)?;
         let [one, two] = least_times(9, [&mut || _ = run(&mut one), &mut || _ = run(&mut two)]);
         println!("{level} on two threads takes {:.2} of the wall time on one", two.div_duration_f64(one));
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// Runs `command` in pairs for long enough to outlast a disturbance of the machine.
-fn least_cpu_time(command: Command) -> Outcome<Duration> {
-    let (start, mut commands, mut least) = (Instant::now(), [command], Duration::MAX);
-    while start.elapsed() < Duration::from_secs(3) {
-        least = least.min(least_cpu_times(2, &mut commands)?[0]);
-    }
-    Ok(least)
 }
 
 /// Tinsel's own LLVM reader as one module, as Cargo's `profile` builds it.

@@ -8,7 +8,8 @@ use std::process::{Command, ExitCode};
 use tinsel_benches::Outcome;
 use tinsel_benches::libraries::{self, Library};
 use tinsel_benches::process::{
-    compile_command, least_cpu_times, link, run, run_times, stands_in_for_tinsel, tinsel,
+    OBJECT, compile_command, least_cpu_time, least_cpu_times, link, run, run_times, stands_in_for_tinsel,
+    tinsel,
 };
 
 const LEVELS: [&str; 2] = ["-O0", "-O2"];
@@ -51,16 +52,15 @@ fn measure(library: &Library) -> Outcome<Vec<[f64; 5]>> {
             ["tinsel", "llc"].map(|backend| folder.join(format!("{}{level}-{backend}.o", library.name())));
         let both = |module: &Path| -> Outcome<_> {
             Ok([
-                compile_command(tinsel()?, level, module, &objects[0]),
-                compile_command(Command::new("llc-22"), level, module, &objects[1]),
+                compile_command(tinsel()?, level, OBJECT, module, &objects[0]),
+                compile_command(Command::new("llc-22"), level, OBJECT, module, &objects[1]),
             ])
         };
         let start_up = least_cpu_times(5, &mut both(&empty)?)?;
-        let [mut ours, theirs] = both(&module)?;
         println!("\n{} {level}", library.name());
-        ours.arg("--time-passes").status()?;
-        let times =
-            [least_cpu_times(25, &mut both(&module)?[..1])?[0], least_cpu_times(2, &mut [theirs])?[0]];
+        both(&module)?[0].arg("--time-passes").status()?;
+        let [ours, theirs] = both(&module)?.map(least_cpu_time);
+        let times = [ours?, theirs?];
         let [our_ms, their_ms] = [0, 1].map(|at| times[at].saturating_sub(start_up[at]).as_secs_f64() * 1e3);
         let runs =
             run_times(5, &objects.iter().map(|object| link(&[object])).collect::<Outcome<Vec<PathBuf>>>()?)?;

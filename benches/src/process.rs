@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::Outcome;
 
@@ -34,6 +34,15 @@ pub fn least_cpu_times(rounds: usize, commands: &mut [Command]) -> Outcome<Vec<D
     Ok(least)
 }
 
+/// The least CPU time of `command`, which runs in pairs for long enough to outlast a disturbance of the machine.
+pub fn least_cpu_time(command: Command) -> Outcome<Duration> {
+    let (start, mut commands, mut least) = (Instant::now(), [command], Duration::MAX);
+    while start.elapsed() < Duration::from_secs(3) {
+        least = least.min(least_cpu_times(2, &mut commands)?[0]);
+    }
+    Ok(least)
+}
+
 #[expect(unsafe_code, reason = "a call to the C library")]
 fn children_time() -> Duration {
     // SAFETY: Zeros are a valid `rusage`, which the call then fills.
@@ -60,9 +69,18 @@ pub fn stands_in_for_tinsel() -> bool {
     std::env::args().nth(1).as_deref() == Some("compile")
 }
 
-/// `compiler` with the flags, which llc and Tinsel share, that turn `module` into `object`.
-pub fn compile_command(mut compiler: Command, level: &str, module: &Path, object: &Path) -> Command {
-    compiler.args([level, "--filetype=obj", "--relocation-model=pic"]).arg(module).arg("-o").arg(object);
+/// The flags for an object that [`link`] takes.
+pub const OBJECT: &[&str] = &["--filetype=obj", "--relocation-model=pic"];
+
+/// `compiler` with the arguments, which llc and Tinsel share, that turn `module` into `output`.
+pub fn compile_command(
+    mut compiler: Command,
+    level: &str,
+    flags: &[&str],
+    module: &Path,
+    output: &Path,
+) -> Command {
+    compiler.arg(level).args(flags).arg(module).arg("-o").arg(output);
     compiler
 }
 

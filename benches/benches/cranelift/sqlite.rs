@@ -11,7 +11,7 @@ use cranelift_module::{Module as _, default_libcall_names};
 use cranelift_object::{ObjectBuilder, ObjectModule};
 use tinsel::{Compiler, Input, Linkage, Options, Scratch, Source, Threads, Tier};
 use tinsel_benches::chart::{self, Point};
-use tinsel_benches::process::{compile_command, least_cpu_times, link, run_times};
+use tinsel_benches::process::{OBJECT, compile_command, least_cpu_times, link, run_times};
 use tinsel_benches::{Outcome, least_times, libraries};
 use tinsel_mir::{Function, Module, SymbolKind, Visibility};
 
@@ -119,7 +119,10 @@ pub(crate) fn compare() -> Outcome {
         let object = folder.join(format!("{backend}.o"));
         compile_times.push((
             backend,
-            least_cpu_times(1, &mut [compile_command(Command::new("llc-22"), level, &path, &object)])?[0],
+            least_cpu_times(
+                1,
+                &mut [compile_command(Command::new("llc-22"), level, OBJECT, &path, &object)],
+            )?[0],
         ));
         programs.push(link(&[&object])?);
     }
